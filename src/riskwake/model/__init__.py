@@ -1,0 +1,1 @@
+"""The words of the project as data. Imports nothing else of ours."""

@@ -1,0 +1,40 @@
+"""What the engine says about one step."""
+
+from typing import Any
+
+from riskwake.model.base import Record
+from riskwake.model.step import Kind
+
+
+class Assessment(Record):
+    id: str
+    index: int
+    agent: str
+    kind: Kind
+    parents: tuple[int, ...]
+    local: float
+    """The step errs by itself."""
+    risk: float
+    """Its output is wrong, by its own fault or an inherited one."""
+    run_risk: float
+    """The run will fail, given the steps so far."""
+    propuq: float
+    ieprop: float | None = None
+    rupa: float | None = None
+    signal: str
+    """What `local` came from: a signal of the model, or a behavioural cue."""
+    calibrated: bool = False
+    """Whether `run_risk` is a fitted probability, and not just a score."""
+    alarm: bool = False
+    """Whether `run_risk` is past the profile's alarm threshold."""
+
+
+def summarise(run_id: str, steps: list[Assessment]) -> dict[str, Any]:
+    """A run as `riskwake score --json` and the API give it."""
+    return {
+        "run_id": run_id,
+        "risk": steps[-1].run_risk if steps else None,
+        "calibrated": bool(steps) and steps[-1].calibrated,
+        "alarm_step": next((step.index for step in steps if step.alarm), None),
+        "steps": [step.model_dump(mode="json") for step in steps],
+    }

@@ -1,0 +1,98 @@
+"""A run is one call of the app, made of one or more attempts."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from riskwake.model.base import Name, Record, Text
+from riskwake.model.suspects import Suspects
+
+Status = Literal["running", "paused", "ended", "abandoned"]
+Decision = Literal["rolled_back", "dry_run", "declined", "blocked", "over_budget", "undo_failed"]
+
+
+@dataclass(frozen=True)
+class Failed:
+    """What a `check` returns to fail a run and say why."""
+
+    reason: str
+
+    def __bool__(self) -> bool:
+        return False
+
+
+class Outcome(Record):
+    success: bool
+    source: Literal["check", "exception", "feedback", "file", "alarm", "ledger"]
+    reason: Text | None = None
+
+
+class Barrier(Record):
+    """A step that no rollback may pass."""
+
+    step_id: str
+    name: str
+    reason: str
+    fix: str | None = None
+    """The declaration that would lift it."""
+
+
+class Effect(Record):
+    """What recovery did with one call that touches the world."""
+
+    tool: str
+    action: Literal["executed", "replayed", "undone", "undo_failed", "refused", "orphaned"]
+    """`orphaned`: a `once` call that took effect, and that the re-run did not ask for again."""
+
+
+class Rollback(Record):
+    """What was decided after an attempt failed."""
+
+    decision: Decision
+    reason: Text | None = None
+    redo: tuple[int, ...] = ()
+    """The failed attempt's steps that were, or would have been, discarded."""
+    barriers: tuple[Barrier, ...] = ()
+    correction: Text | None = None
+
+
+class Attempt(Record):
+    """The run as first executed (number 0), or again after a rollback."""
+
+    number: int = 0
+    kept: tuple[str, ...] = ()
+    """The ids of the steps that it shares with the attempt before."""
+    outcome: Outcome | None = None
+    suspects: Suspects | None = None
+    rollback: Rollback | None = None
+    corrected: tuple[str, ...] = ()
+    """The agents whose model calls did receive the correction."""
+    effects: tuple[Effect, ...] = ()
+    steps_run: int = 0
+    tokens: int = 0
+
+
+class Run(Record):
+    id: Name
+    app: Name = "default"
+    task: Text | None = None
+    task_id: Name | None = None
+    """Equal for repeated trials of one task. For splitting data, never a feature."""
+    system: Text | None = None
+    conversation_id: Name | None = None
+    profile_id: str | None = None
+    status: Status = "running"
+    outcome: Outcome | None = None
+    """Of what the caller finally got. Later feedback overrules the check."""
+    attempts: tuple[Attempt, ...] = ()
+    standing: int = 0
+    """The number of the attempt whose result the caller got."""
+    risk: float | None = None
+    started_ns: int | None = None
+    ended_ns: int | None = None
+
+    @property
+    def recovered(self) -> bool:
+        if not self.standing:
+            return False
+        outcome = self.attempts[self.standing].outcome
+        return outcome is not None and outcome.success

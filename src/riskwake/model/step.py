@@ -1,0 +1,82 @@
+"""A step is one message of a run: one span, and one node of its DAG."""
+
+import json
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, JsonValue
+
+from riskwake.model.base import Name, Probability, Record, Text
+
+Kind = Literal["agent", "tool", "user"]
+
+# Providers round, and so report a certain token's logprob as a little above zero.
+Logprob = Annotated[float, Field(le=1e-3), AfterValidator(lambda value: min(value, 0.0))]
+Count = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class Edge(Record):
+    """This step depended on `parent`."""
+
+    parent: Name
+    evidence: Name = "declared"
+    """How we know: `declared`, `inferred`, `prompt`, `quote`, `call` or `control`."""
+    acceptance: Probability | None = None
+    """How far the step relied on its parent, where it said so."""
+
+
+class ToolCall(Record):
+    name: Text
+    arguments: JsonValue = None
+    id: Text | None = None
+
+    @property
+    def signature(self) -> str:
+        """Equal for two calls exactly when name and arguments are."""
+        return f"{self.name}({json.dumps(self.arguments, sort_keys=True)})"
+
+
+class Signals(Record):
+    """What the model revealed of its own uncertainty. Most hosted models reveal none of it."""
+
+    confidence: Probability | None = None
+    mean_logprob: Logprob | None = None
+    min_logprob: Logprob | None = None
+    n_tokens: Count | None = None
+    tokens: tuple[Text, ...] | None = None
+    token_logprobs: tuple[Logprob, ...] | None = None
+    top_logprobs: tuple[tuple[Logprob, ...], ...] | None = None
+    """For each token, the logprobs of the k likeliest alternatives."""
+    entropy: Annotated[float, Field(ge=0)] | None = None
+    """Mean over tokens, in nats."""
+    vocabulary_size: Annotated[int, Field(ge=2, lt=2**63)] | None = None
+
+
+class Step(Record):
+    id: Name
+    order: Count
+    """Sorts steps that no edge orders: a position, or a time."""
+    agent: Name
+    kind: Kind = "agent"
+    content: Text | None = None
+    """What it said. None is unknown (switched off or redacted), which is not the same as empty."""
+    input: Text | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    """The calls that this step asks for."""
+    answers: ToolCall | None = None
+    """For a tool's result, the call that it answers."""
+    error: Text | None = None
+    """The type of the error that the step ended in. Its message is the content."""
+    edges: tuple[Edge, ...] = ()
+    carried: Probability = 0.0
+    """The risk that the conversation's previous run left behind."""
+    signals: Signals | None = None
+    attempt: Count = 0
+    model: Text | None = None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
+    started_ns: Count | None = None
+    ended_ns: Count | None = None
+
+    @property
+    def tokens_used(self) -> int:
+        return (self.input_tokens or 0) + (self.output_tokens or 0)

@@ -1,0 +1,1 @@
+"""The host inside the app's process."""
