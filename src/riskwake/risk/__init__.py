@@ -1,0 +1,1 @@
+"""From a step's text and signals to its risk."""
