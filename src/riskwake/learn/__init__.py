@@ -1,0 +1,1 @@
+"""Fits profiles from recorded runs, and measures them."""

@@ -1,0 +1,1 @@
+"""Names the steps of a failed run that hold its decisive error."""

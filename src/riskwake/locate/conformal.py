@@ -1,0 +1,47 @@
+"""Split conformal prediction over steps, with exact ranks and seeded ties."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from riskwake.locate.methods import Floats
+from riskwake.model.errors import InputError
+
+
+def checked_alpha(alpha: float) -> float:
+    if not 0 < alpha < 1:
+        raise InputError(f"alpha must lie between 0 and 1, not {alpha}")
+    return alpha
+
+
+def _exactly(alpha: float) -> Fraction:
+    # By way of its digits: the float 0.3 is a little under 3/10, which can cost a rank.
+    return Fraction(str(alpha))
+
+
+def labels_needed(alpha: float) -> int:
+    """The fewest calibration runs that can back a set smaller than the whole run."""
+    return math.ceil(1 / _exactly(alpha)) - 1
+
+
+def tie_breaker(seed: int, run_id: str) -> float:
+    """One uniform draw per run, the same wherever and whenever it is asked for."""
+    digest = hashlib.blake2b(f"{seed}:{run_id}".encode(), digest_size=6).digest()
+    return int.from_bytes(digest) / 2**48
+
+
+def threshold(
+    scores: Sequence[float], draws: Sequence[float], alpha: float
+) -> tuple[float, float] | None:
+    """The calibration (score, draw) of rank ⌈(n + 1)(1 − alpha)⌉, or None if n is too small."""
+    rank = math.ceil((len(scores) + 1) * (1 - _exactly(alpha)))
+    return sorted(zip(scores, draws, strict=True))[rank - 1] if rank <= len(scores) else None
+
+
+def prediction_set(scores: Floats, draw: float, limit: tuple[float, float]) -> tuple[int, ...]:
+    """The steps whose (score, draw) is within the limit, else the best one: sets stay nested."""
+    inside = scores <= limit[0] if draw <= limit[1] else scores < limit[0]
+    return tuple(np.flatnonzero(inside).tolist()) or (int(scores.argmin()),)
