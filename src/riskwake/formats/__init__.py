@@ -1,0 +1,1 @@
+"""Run files, profile files and spans."""

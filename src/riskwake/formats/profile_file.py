@@ -1,0 +1,82 @@
+"""A profile on disk: a folder with profile.json and any safetensors files that it names."""
+
+import json
+import re
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from riskwake.formats.documents import read_documents
+from riskwake.model.base import explain
+from riskwake.model.errors import InputError
+from riskwake.model.profile import Profile, digest
+
+VERSION = 1
+INDEX = "profile.json"
+
+
+def save_profile(profile: Profile, folder: Path) -> None:
+    """Replaces the profile in the folder. The index moves last, so a crash leaves the old one."""
+    index = {
+        "format": "riskwake-profile",
+        "version": VERSION,
+        "id": profile.id,
+        "weights": sorted(profile.weights),
+        "profile": profile.model_dump(mode="json", exclude={"id"}),
+    }
+    files = {_weights_file(profile.id, name): data for name, data in profile.weights.items()}
+    files[INDEX] = (json.dumps(index, separators=(",", ":")) + "\n").encode()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            for name, data in files.items():
+                Path(scratch, name).write_bytes(data)
+                Path(scratch, name).replace(folder / name)
+        for old in folder.glob("riskwake-*.safetensors"):
+            if old.name not in files:
+                old.unlink()
+    except FileExistsError:
+        raise InputError(f"{folder}: is a file, and a profile is a folder") from None
+    except OSError as error:
+        raise InputError(f"{folder}: cannot write the profile: {error.strerror}") from None
+
+
+def load_profile(path: Path) -> Profile:
+    """Reads a profile from its folder, or from the profile.json in it."""
+    file = path / INDEX if path.is_dir() else path
+    if not file.exists():
+        raise InputError(f"{path}: no profile is there; `riskwake fit --out` makes one")
+    try:
+        index = next(read_documents(file), (None, None))[1]
+    except InputError as error:
+        raise InputError(f"the profile is damaged: {error}") from None
+    if not isinstance(index, dict) or index.get("format") != "riskwake-profile":
+        raise InputError(f"{path}: is not a riskwake profile, or is damaged")
+    if isinstance(version := index.get("version"), int) and version > VERSION:
+        raise InputError(
+            f"{path}: profile version {version} is newer than this riskwake; upgrade it"
+        )
+    try:
+        return _decode(index, file.parent)
+    except ValidationError as error:
+        raise InputError(f"{path}: the profile is damaged: {explain(error)}") from None
+    except (KeyError, TypeError, ValueError, OSError) as error:
+        raise InputError(f"{path}: the profile is damaged: {error}") from None
+
+
+def _decode(index: dict[str, Any], folder: Path) -> Profile:
+    weights = {
+        name: (folder / _weights_file(index["id"], name)).read_bytes() for name in index["weights"]
+    }
+    if digest(index["profile"], weights) != index["id"]:
+        raise ValueError("its contents do not match its id")
+    return Profile.model_validate({**index["profile"], "id": index["id"], "weights": weights})
+
+
+def _weights_file(profile_id: str | None, name: str) -> str:
+    file = f"riskwake-{profile_id}-{name}.safetensors"
+    if not re.fullmatch(r"[\w.-]+", file):
+        raise ValueError(f"{name!r} is not a name for weights")
+    return file

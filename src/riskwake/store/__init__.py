@@ -1,0 +1,1 @@
+"""Runs, steps and labels in SQL."""
