@@ -1,0 +1,3 @@
+from riskwake.cli import main
+
+main()

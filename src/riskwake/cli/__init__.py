@@ -1,0 +1,53 @@
+"""The `riskwake` command. Each command imports its heavy parts when it runs."""
+
+import os
+import pkgutil
+import sys
+from importlib import import_module
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from riskwake.cli import commands
+from riskwake.cli.terminal import printable
+from riskwake.model.errors import RiskwakeError
+
+app = typer.Typer(
+    help="Live risk for multi-agent runs, and rollback to the step that went wrong.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for _, name, _ in pkgutil.iter_modules(commands.__path__):
+    module = import_module(f"{commands.__name__}.{name}")
+    command = name.removesuffix("_")  # `import` is a keyword
+    app.command(command, epilog=module.EXAMPLES)(getattr(module, name))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"riskwake {version('riskwake')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="riskwake")
+    except RiskwakeError as error:
+        print(f"riskwake: {printable(str(error))}", file=sys.stderr)
+        sys.exit(1)
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough; the flush at exit must not complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

@@ -1,0 +1,50 @@
+"""`riskwake runs`."""
+
+from datetime import datetime
+from typing import Annotated
+
+import typer
+from rich.table import Table
+
+from riskwake.cli.options import AsJson, StoreUrl, existing_store
+from riskwake.cli.terminal import console, print_json, printable, risk_bar
+from riskwake.cli.wording import standing
+
+EXAMPLES = """Examples:
+
+riskwake runs
+
+riskwake runs --app support --failed --limit 100"""
+
+
+def runs(
+    store: StoreUrl = None,
+    app: Annotated[str | None, typer.Option(help="Only this app's runs.")] = None,
+    failed: Annotated[bool, typer.Option("--failed", help="Only runs that failed.")] = False,
+    limit: Annotated[int, typer.Option(min=1, max=2**31, help="At most this many.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """List the stored runs, newest first."""
+    with existing_store(store) as opened:
+        found = opened.runs(app=app, success=False if failed else None, limit=limit)
+    if as_json:
+        for run in found:
+            fields = run.model_dump(mode="json", exclude={"id"})
+            print_json({"run_id": run.id, "recovered": run.recovered, **fields})
+        return
+    if not found:
+        print("No stored run matches.")
+        return
+    table = Table("run", "started", "app", "risk", "outcome", "attempts", box=None, pad_edge=False)
+    table.columns[0].no_wrap = table.columns[3].no_wrap = True
+    for run in found:
+        started = datetime.fromtimestamp((run.started_ns or 0) / 1e9)
+        table.add_row(
+            printable(run.id),
+            f"{started:%b %d %H:%M:%S}",
+            printable(run.app),
+            risk_bar(run.risk),
+            standing(run),
+            str(len(run.attempts)),
+        )
+    console().print(table)

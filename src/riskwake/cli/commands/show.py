@@ -1,0 +1,120 @@
+"""`riskwake show`."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import typer
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from riskwake.cli.options import AsJson, StoreUrl, existing_store
+from riskwake.cli.terminal import console, print_json, printable, risk_bar
+from riskwake.cli.wording import ranges, standing, steps_named, suspects_line, verdict
+from riskwake.model.assessment import Assessment, summarise
+from riskwake.model.errors import InputError
+from riskwake.model.recording import StoredRun
+from riskwake.model.run import Attempt, Rollback
+from riskwake.model.step import Step
+
+EXAMPLES = """Examples:
+
+riskwake show 3f9a
+
+riskwake show 3f9a --store sqlite:///runs.db --json"""
+
+_DECISIONS = {
+    "rolled_back": "Rolled back",
+    "dry_run": "Dry run: would have rolled back",
+    "declined": "The policy declined to roll back",
+    "blocked": "Could not roll back",
+    "over_budget": "No budget left to roll back",
+    "undo_failed": "An undo failed while rolling back",
+}
+
+
+def show(
+    run: Annotated[str, typer.Argument(help="A run's id, or the start of it.")],
+    store: StoreUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Draw one run: the risk of each step, the suspect steps, and each attempt."""
+    with existing_store(store) as opened:
+        stored = opened.load(run)
+        if stored is None:
+            matches = opened.runs(id_prefix=run, limit=2)
+            if len(matches) > 1:
+                raise InputError(f"the ids of several runs start with {run!r}; give more of it")
+            stored = opened.load(matches[0].id) if matches else None
+    if stored is None:
+        raise InputError(f"no run {run!r} in the store; `riskwake runs` lists them")
+    if as_json:
+        steps = [assessment for _, assessment in stored.attempt(stored.run.standing)]
+        fields = stored.run.model_dump(mode="json", exclude={"id"})
+        print_json({**fields, "recovered": stored.run.recovered, **summarise(stored.run.id, steps)})
+    else:
+        console().print(*_draw(stored), sep="\n")
+
+
+def _draw(stored: StoredRun) -> Iterator[RenderableType]:
+    run = stored.run
+    yield Text.assemble(
+        (f"Run {printable(run.id)}", "bold"), f"  {printable(run.app)}  ", standing(run)
+    )
+    if run.task:
+        yield Text(f"Task: {printable(run.task)[:300]}")
+    if run.outcome and run.outcome.source == "feedback":
+        yield Text.assemble(
+            "Feedback: ", verdict(run.outcome), f" {printable(run.outcome.reason or '')}"
+        )
+    for attempt in run.attempts or (Attempt(),):
+        title = f"Re-run {attempt.number}" if attempt.number else "First execution"
+        reason = attempt.outcome and attempt.outcome.reason
+        because = f": {printable(reason)}" if reason else ""
+        yield Text.assemble("\n", (title, "bold"), "  ", verdict(attempt.outcome), because)
+        yield _steps_table(attempt, stored.attempt(attempt.number))
+        if attempt.corrected:
+            yield Text(f"The correction reached {printable(', '.join(attempt.corrected))}.")
+        for effect in attempt.effects:
+            yield Text(f"Tool {printable(effect.tool)}: {effect.action.replace('_', ' ')}.")
+        if attempt.suspects:
+            yield Text(f"▶ Suspects: {suspects_line(attempt.suspects)}")
+        if attempt.rollback:
+            yield from _rollback_lines(attempt.rollback)
+
+
+def _steps_table(attempt: Attempt, steps: list[tuple[Step, Assessment]]) -> Table:
+    table = Table(box=None, pad_edge=False, expand=True)
+    for header in ("", "step", "agent", "from", "local", "risk"):
+        table.add_column(header, no_wrap=True, max_width=20)
+    table.add_column("said", no_wrap=True, ratio=1)
+    suspects = set(attempt.suspects.steps if attempt.suspects else ())
+    for step, scores in steps:
+        kept = step.attempt < attempt.number
+        table.add_row(
+            Text("▶", "red") if scores.index in suspects else "",
+            str(scores.index),
+            printable(step.agent),
+            ranges(scores.parents),
+            f"{scores.local:.2f}",
+            risk_bar(scores.risk),
+            "(kept) " * kept + _said(step),
+            style="dim" if kept else None,
+        )
+    return table
+
+
+def _said(step: Step) -> str:
+    error = [f"{step.error}:"] if step.error else []
+    calls = [f"→ {call.name}()" for call in step.tool_calls]
+    text = "(text not stored)" if step.content is None else step.content[:300]
+    return printable(" ".join([*error, text, *calls])).strip()
+
+
+def _rollback_lines(rollback: Rollback) -> Iterator[Text]:
+    redo = f" {steps_named(rollback.redo)}" if rollback.redo else ""
+    because = f": {printable(rollback.reason)}" if rollback.reason else "."
+    yield Text(f"↩ {_DECISIONS[rollback.decision]}{redo}{because}")
+    for barrier in rollback.barriers:
+        fix = f" To lift it: {barrier.fix}" if barrier.fix else ""
+        yield Text(printable(f"  Barrier: {barrier.reason}.{fix}"), "yellow")

@@ -1,0 +1,48 @@
+"""Runs, steps and suspects in a few words."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from rich.text import Text
+
+from riskwake.cli.terminal import printable
+from riskwake.model.run import Outcome, Run
+from riskwake.model.suspects import Suspects
+
+
+def ranges(indices: Sequence[int]) -> str:
+    """As in `0, 2–5`."""
+    runs = [
+        [i for _, i in group] for _, group in groupby(enumerate(indices), lambda p: p[1] - p[0])
+    ]
+    return ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+
+
+def steps_named(indices: Sequence[int]) -> str:
+    return f"step{'s' * (len(indices) > 1)} {ranges(indices)}" if indices else "no step"
+
+
+def suspects_line(suspects: Suspects) -> str:
+    if guarantee := suspects.guarantee:
+        backing = (
+            f"{100 - 100 * guarantee.alpha:g}% coverage, "
+            f"from {guarantee.n} failures with {guarantee.origin} labels"
+        )
+    else:
+        backing = f"no guarantee: {printable(suspects.reason or '')}"
+    top = "" if suspects.top is None else f", likeliest {suspects.top}"
+    return f"{steps_named(suspects.steps)}{top} ({backing})"
+
+
+def verdict(outcome: Outcome | None) -> Text:
+    if outcome is None:
+        return Text("outcome unknown", "dim")
+    return Text("passed", "green") if outcome.success else Text("failed", "red")
+
+
+def standing(run: Run) -> Text:
+    if run.status != "ended":
+        return Text(run.status, "yellow")
+    if run.recovered and run.outcome and run.outcome.success:
+        return Text("recovered", "green")
+    return verdict(run.outcome)

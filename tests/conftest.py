@@ -1,0 +1,61 @@
+import json
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from riskwake.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has its own folder, and so its own default store."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("RISKWAKE_STORE", raising=False)
+
+
+@dataclass
+class CommandResult:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        assert self.code == 0, self.err
+        return [json.loads(line) for line in self.out.splitlines()]
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as exit_:
+            main([str(argument) for argument in arguments])
+        return CommandResult(exit_.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def run_file(tmp_path):
+    def write(*runs, name="runs.jsonl"):
+        path = tmp_path / name
+        path.write_text("".join(json.dumps(run) + "\n" for run in runs))
+        return path
+
+    return write
+
+
+@pytest.fixture
+def score(cli, run_file):
+    """The `score --json` line of one run made of the given steps."""
+
+    def run(*steps):
+        filled = [{"agent": "a", "content": "text", **step} for step in steps]
+        return cli("score", run_file({"run_id": "r", "steps": filled}), "--json").lines[0]
+
+    return run

@@ -1,0 +1,107 @@
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from riskwake.engine.graph import assess
+from riskwake.model.errors import StoreError
+from riskwake.model.label import Label
+from riskwake.model.run import Outcome, Run
+from riskwake.model.step import Step
+from riskwake.risk.scorer import RiskModel
+from riskwake.store import migrations
+from riskwake.store.location import store_url
+from riskwake.store.store import Store
+
+
+@pytest.fixture
+def store():
+    with closing(Store(store_url())) as store:
+        yield store
+
+
+def put(store, run_id, content="text", started_ns=1, **fields):
+    step = Step(id="s", order=0, agent="a", content=content)
+    (assessment,) = assess(RiskModel(), None, [step])
+    store.write([Run(id=run_id, started_ns=started_ns, **fields)], [(run_id, step, assessment)])
+    return step, assessment
+
+
+def test_a_run_reads_back_and_the_first_copy_of_a_step_stands(store):
+    first = put(store, "r", "nul \0 and 😀")
+    put(store, "r", "second", status="ended")
+    stored = store.load("r")
+    assert (stored.run.status, stored.steps) == ("ended", (first,))
+    assert store.load("other") is None
+
+
+def test_feedback_overrules_the_check_even_when_it_comes_first(store):
+    store.give_feedback("r", Outcome(success=False, source="feedback"))
+    put(store, "r", outcome=Outcome(success=True, source="check"))
+    assert store.load("r").run.outcome.success is False
+    assert [run.id for run in store.runs(success=False)] == ["r"]
+    assert store.runs(success=True) == []
+
+
+def test_pruning_takes_the_oldest_and_spares_the_labelled(store):
+    for n in range(100):
+        put(store, f"r{n}", "x" * 20_000, started_ns=n + 1)
+    store.write(labelled=[("r0", Label(step_id="s", says="decisive"))])
+    deleted = store.prune(2**20)
+    assert 40 <= deleted <= 80
+    assert [run.id for run in store.runs()] == [f"r{n}" for n in [*range(99, deleted, -1), 0]]
+
+
+def test_the_default_store_is_private_and_ignored_by_git(store):
+    assert Path(".riskwake/runs.db").stat().st_mode & 0o077 == 0
+    assert Path(".riskwake/.gitignore").read_text() == "*\n"
+
+
+WRITER = """
+import sys
+from riskwake.model.run import Run
+from riskwake.store.location import store_url
+from riskwake.store.store import Store
+store = Store(store_url())
+for n in range(50):
+    store.write([Run(id=f"{sys.argv[1]}-{n}")])
+"""
+
+
+def test_several_processes_create_and_write_one_store():
+    writers = [subprocess.Popen([sys.executable, "-c", WRITER, str(n)]) for n in range(4)]
+    assert [writer.wait() for writer in writers] == [0] * 4
+    with closing(Store(store_url())) as store:
+        assert len(store.runs()) == 200
+
+
+def test_a_migration_keeps_the_data_and_a_failed_one_changes_nothing(store, monkeypatch):
+    put(store, "r")
+    present, adding = migrations.MIGRATIONS, "ALTER TABLE runs ADD COLUMN note TEXT"
+    monkeypatch.setattr(migrations, "MIGRATIONS", (*present, (adding, "NONSENSE")))
+    with pytest.raises(StoreError, match="NONSENSE"):
+        Store(store_url())
+    monkeypatch.setattr(migrations, "MIGRATIONS", (*present, (adding,)))
+    with closing(Store(store_url())) as migrated:
+        assert migrated.load("r") == store.load("r")
+
+    monkeypatch.setattr(migrations, "MIGRATIONS", present)
+    with pytest.raises(StoreError, match="newer than this riskwake"):
+        Store(store_url())
+
+
+def test_a_file_that_is_no_store_is_named_and_left_alone(cli):
+    Path("notes.db").write_text("my notes, at some length " * 20)
+    result = cli("runs", "--store", "notes.db")
+    assert (result.code, "notes.db" in result.err) == (1, True)
+    assert Path("notes.db").read_text().startswith("my notes")
+
+
+def test_another_programs_database_gains_no_tables(cli):
+    with closing(sqlite3.connect("theirs.db")) as theirs:
+        theirs.execute("CREATE TABLE steps (theirs)")
+        assert cli("runs", "--store", "theirs.db").code == 1
+        assert theirs.execute("SELECT name FROM sqlite_master").fetchall() == [("steps",)]
