@@ -1,0 +1,126 @@
+"""Real servers for tests: on loopback and free ports, and gone when the block ends."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+import pytest
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def program(*names):
+    """The path of the first of these that is installed. Without any, skips; in CI, fails."""
+    for name in names:
+        if found := shutil.which(name):
+            return found
+    refuse = pytest.fail if os.environ.get("CI") else pytest.skip
+    return refuse(f"{names[-1]} is not installed; on Debian, `.ci/services` installs it")
+
+
+def eventually(probe, seconds=60):
+    """The first true value that `probe` returns."""
+    deadline = time.monotonic() + seconds
+    while not (value := probe()):
+        assert time.monotonic() < deadline, f"still not true after {seconds} s"
+        time.sleep(0.05)
+    return value
+
+
+def answers(url):
+    try:
+        return httpx.get(url, trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+@contextmanager
+def running(command, ready, stop=signal.SIGTERM, **options):
+    """Runs a program, and yields its process once `ready()` holds."""
+    with tempfile.TemporaryFile("a+") as log:
+        process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, **options)
+
+        def output():
+            log.seek(0)
+            return log.read()
+
+        process.output = output
+        try:
+            eventually(lambda: process.poll() is not None or ready())
+            assert process.poll() is None, output()
+            yield process
+        finally:
+            process.send_signal(stop)
+            try:
+                process.wait(20)
+            except subprocess.TimeoutExpired:
+                process.kill()
+                process.wait()
+
+
+@contextmanager
+def postgresql():
+    """Yields the URL of a new server's `postgres` database."""
+    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)
+    binaries = Path(program(*debian, "initdb")).resolve().parent
+    port = free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        options = {"cwd": folder}
+        if os.geteuid() == 0:  # which PostgreSQL refuses to run as
+            shutil.chown(folder, "postgres")
+            options["user"] = "postgres"
+        initdb = [binaries / "initdb", "-D", folder, "-U", "postgres", "-A", "trust", "-E", "UTF8"]
+        subprocess.run([*initdb, "--no-sync"], check=True, capture_output=True, **options)
+        address = ["-h", "127.0.0.1", "-p", str(port)]
+        with running(
+            [binaries / "postgres", "-D", folder, "-k", "", *address],
+            lambda: subprocess.run([binaries / "pg_isready", "-q", *address]).returncode == 0,
+            stop=signal.SIGINT,
+            **options,
+        ):
+            yield f"postgresql://postgres@127.0.0.1:{port}/postgres"
+
+
+def new_database(url):
+    """The URL of an empty database on the server that `postgresql()` started."""
+    import psycopg
+
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{url.rpartition('/')[0]}/{name}"
+
+
+@contextmanager
+def prometheus(config):
+    """Yields the URL of a Prometheus with this configuration file."""
+    address = f"127.0.0.1:{free_port()}"
+    with tempfile.TemporaryDirectory() as folder:
+        command = [program("prometheus"), f"--config.file={config}"]
+        command += [f"--web.listen-address={address}", f"--storage.tsdb.path={folder}"]
+        with running(command, lambda: answers(f"http://{address}/-/ready")):
+            yield f"http://{address}"
+
+
+@contextmanager
+def alertmanager(config):
+    """Yields the URL of an Alertmanager with this configuration file."""
+    address = f"127.0.0.1:{free_port()}"
+    with tempfile.TemporaryDirectory() as folder:
+        command = [program("prometheus-alertmanager", "alertmanager"), f"--config.file={config}"]
+        command += [f"--web.listen-address={address}", f"--storage.path={folder}"]
+        command += ["--cluster.listen-address="]
+        with running(command, lambda: answers(f"http://{address}/-/ready")):
+            yield f"http://{address}"
