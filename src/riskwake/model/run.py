@@ -71,6 +71,15 @@ class Attempt(Record):
     tokens: int = 0
 
 
+class Replayed(Record):
+    """How a failed run came by its `replay` label."""
+
+    repaired: bool
+    """False: no replay passed, so the label is simply the earliest step."""
+    replays: int
+    tokens: int
+
+
 class Run(Record):
     id: Name
     app: Name = "default"
@@ -86,6 +95,7 @@ class Run(Record):
     attempts: tuple[Attempt, ...] = ()
     standing: int = 0
     """The number of the attempt whose result the caller got."""
+    replayed: Replayed | None = None
     risk: float | None = None
     started_ns: int | None = None
     ended_ns: int | None = None

@@ -1,0 +1,93 @@
+"""Recovery is written once, as coroutines. A sync app runs them without an event loop.
+
+That works because under `Blocking` nothing that they await ever suspends.
+"""
+
+import contextvars
+import inspect
+import threading
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol, TypeVar
+
+T = TypeVar("T")
+
+
+class Caller(Protocol):
+    async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Calls a user's function, sync or async."""
+        ...
+
+    async def offload(self, function: Callable[[], T]) -> T:
+        """Calls a slow, blocking function."""
+        ...
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Starts work in the background."""
+        ...
+
+
+class Blocking:
+    async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        result = function(*arguments)
+        if not inspect.isawaitable(result):
+            return result
+        import anyio
+
+        # On another thread, since this one may be running a loop already, as in a notebook.
+        with ThreadPoolExecutor(1) as pool:
+            context = contextvars.copy_context()
+            return pool.submit(lambda: context.run(lambda: anyio.run(_awaited, result))).result()
+
+    async def offload(self, function: Callable[[], T]) -> T:
+        return function()
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        threading.Thread(target=complete, args=(work,), name="riskwake-replay", daemon=True).start()
+
+
+class Awaiting:
+    _tasks: set[Awaitable[None]] = set()  # noqa: RUF012  # a loop holds its tasks only weakly
+
+    async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        result = function(*arguments)
+        return await result if inspect.isawaitable(result) else result
+
+    async def offload(self, function: Callable[[], T]) -> T:
+        import anyio.to_thread
+
+        return await anyio.to_thread.run_sync(function)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        import asyncio
+
+        task = asyncio.create_task(work, context=contextvars.Context())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+
+async def _awaited(awaitable: Awaitable[T]) -> T:
+    return await awaitable
+
+
+def complete(work: Awaitable[T]) -> T:
+    """The result of an awaitable that never suspends."""
+    try:
+        work.__await__().send(None)
+    except StopIteration as finished:
+        result: T = finished.value
+        return result
+    raise RuntimeError("a sync run awaited something that needs an event loop")
+
+
+def iterate(chunks: AsyncGenerator[T, None]) -> Generator[T, None, None]:
+    """An async generator that never suspends, as a plain one."""
+    try:
+        while True:
+            try:
+                chunk = complete(chunks.__anext__())
+            except StopAsyncIteration:
+                return
+            yield chunk
+    finally:
+        complete(chunks.aclose())

@@ -1,0 +1,110 @@
+"""Whether to try again after a failure, and the undoing that must come first."""
+
+import time
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from riskwake.model.report import Report
+from riskwake.model.run import Barrier, Rollback
+from riskwake.recover.calling import Caller
+from riskwake.recover.ledger import Ledger
+from riskwake.recover.plan import Plan
+from riskwake.recover.planner import Planner
+from riskwake.recover.runtime import Rewindable
+from riskwake.recover.settings import Recovery, Undo
+
+Containment = Callable[[str], AbstractContextManager[None]]
+
+
+class Verdict(NamedTuple):
+    rollback: Rollback
+    redo: Collection[str] = ()
+    agents: Collection[str] = ()
+
+    @property
+    def go(self) -> bool:
+        return self.rollback.decision == "rolled_back"
+
+
+class Recoverer:
+    """Decides for one run."""
+
+    def __init__(self, recovery: Recovery, contained: Containment) -> None:
+        self.recovery = recovery
+        self.ledger = Ledger(recovery)
+        self._contained = contained
+        self._began: float | None = None
+        self._tokens = 0
+
+    def spend(self, tokens: int) -> None:
+        if self._began is not None:
+            self._tokens += tokens
+
+    def over_budget(self) -> str | None:
+        if self._began is None:
+            return None
+        return self.recovery.budget.exceeded(self._tokens, time.monotonic() - self._began)
+
+    def stop_the_clock(self) -> None:
+        """The budget is for one call: the time that a person takes to answer is not ours."""
+        self._began = None
+
+    async def decide(
+        self,
+        report: Report,
+        runtime: Rewindable,
+        *,
+        obstacle: str | None,
+        barriers: Sequence[Barrier],
+        floor: Collection[str],
+        caller: Caller,
+    ) -> Verdict:
+        if len(report.attempts) > self.recovery.max_attempts:
+            return Verdict(Rollback(decision="over_budget", reason="all attempts are used up"))
+        if reason := self.over_budget():
+            return Verdict(Rollback(decision="over_budget", reason=reason))
+        if reason := obstacle or runtime.obstacle():
+            return Verdict(Rollback(decision="blocked", reason=reason))
+
+        def planner() -> Planner:
+            known = [*barriers, *runtime.barriers(), *self.ledger.barriers()]
+            return Planner(self.recovery, report, runtime, known, floor)
+
+        proposal = planner().propose()
+        if isinstance(proposal, Rollback):
+            return Verdict(proposal)
+        plan = await self._consult_policy(report, proposal, caller)
+        if isinstance(plan, Rollback):
+            return Verdict(plan)
+        # Afresh, since a call that was still running may have changed the ledger meanwhile.
+        return Verdict(*planner().enforce(plan), plan.agents)
+
+    async def undo(self, step_ids: Collection[str], caller: Caller) -> str | None:
+        """Takes back the calls of these steps. Stops at the first that fails, and says why."""
+        self._began = self._began or time.monotonic()
+        for entry in self.ledger.roll_back(step_ids):
+            assert isinstance(entry.declaration, Undo)
+            try:
+                await caller.call(entry.declaration.fn, entry.call, entry.result)
+            except Exception as error:
+                self.ledger.undone(entry, success=False)
+                return f"undoing {entry.call.name} raised {type(error).__name__}: {error}"
+            self.ledger.undone(entry, success=True)
+        return None
+
+    async def _consult_policy(self, report: Report, plan: Plan, caller: Caller) -> Plan | Rollback:
+        if self.recovery.policy is None:
+            return plan
+        with self._contained("policy"):
+            answer = await caller.call(self.recovery.policy, report, plan)
+            if answer is None:
+                return Rollback(decision="declined")
+            if not isinstance(answer, Plan):
+                raise TypeError(f"the policy must return a Plan or None, not {answer!r}")
+            if not set(answer.steps) <= set(range(len(report.steps))):
+                raise ValueError(
+                    f"the policy's plan names steps that are not there: {answer.steps}"
+                )
+            return answer
+        return Rollback(decision="declined", reason="the policy hook failed")

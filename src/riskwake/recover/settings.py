@@ -1,0 +1,109 @@
+"""What a user says about recovery."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from riskwake.model.errors import InputError
+from riskwake.model.report import Report
+from riskwake.model.step import ToolCall
+from riskwake.recover.correction import check_style
+from riskwake.recover.plan import Plan
+
+
+@dataclass(frozen=True)
+class Undo:
+    """Declares a tool that `fn(call, result)` takes back. `fn` may be sync or async."""
+
+    fn: Callable[[ToolCall, Any], object]
+
+    def __post_init__(self) -> None:
+        require(callable(self.fn), "Undo needs a function of the call and its result")
+
+
+Declaration = Literal["repeat", "once"] | Undo
+Policy = Callable[[Report, Plan], Plan | Awaitable[Plan | None] | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """A cap on what re-runs may use. A model call that has begun is not cut short."""
+
+    tokens: int | None = None
+    seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            require(value is None or is_between(0, value), f"Budget {name} must be above 0")
+
+    def exceeded(self, tokens: int, seconds: float) -> str | None:
+        if self.tokens is not None and tokens >= self.tokens:
+            return f"the budget of {self.tokens:,} tokens is used up"
+        if self.seconds is not None and seconds >= self.seconds:
+            return f"the budget of {self.seconds:g} seconds is used up"
+        return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replay:
+    """Labels a random `share` of failed runs in the background, by replaying them."""
+
+    share: float = 0.1
+    repeats: int = 3
+    """Replays from each step."""
+    hourly: Budget = field(default_factory=lambda: Budget(tokens=500_000, seconds=900))
+
+    def __post_init__(self) -> None:
+        require(self.share == 1 or is_between(0, self.share, 1), "share must be in (0, 1]")
+        require(is_count(self.repeats), "repeats must be a whole number above 0")
+        require(isinstance(self.hourly, Budget), "hourly must be a riskwake.Budget")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recovery:
+    """Rolls a failed run back to its suspect steps, and re-runs it with a correction."""
+
+    max_attempts: int = 2
+    """Re-runs after the first execution."""
+    alpha: float = 0.2
+    tools: Mapping[str, Declaration] = field(default_factory=dict)
+    """What a rollback may do with each tool. One that is not named is a barrier."""
+    nodes: Mapping[str, Declaration] = field(default_factory=dict)
+    """The same for nodes whose own code has effects. One that is not named has none."""
+    policy: Policy | None = None
+    """Accepts the plan, returns another, or declines with None. Barriers hold regardless."""
+    correction: str = "reason"
+    """`none`, `reason`, `quote`, or a template with any of {reason}, {task} and {steps}."""
+    budget: Budget = field(default_factory=Budget)
+    dry_run: bool = False
+    replay: Replay | None = None
+
+    def __post_init__(self) -> None:
+        require(is_count(self.max_attempts), "max_attempts must be a whole number above 0")
+        require(is_between(0, self.alpha, 1), "alpha must lie between 0 and 1")
+        require(self.policy is None or callable(self.policy), "policy must be a function")
+        require(isinstance(self.budget, Budget), "budget must be a riskwake.Budget")
+        require(isinstance(self.replay, Replay | None), "replay must be a riskwake.Replay")
+        check_style(self.correction)
+        for group, declared in (("tools", self.tools), ("nodes", self.nodes)):
+            require(isinstance(declared, Mapping), f"{group} must map names to declarations")
+            for name, declaration in declared.items():
+                require(
+                    isinstance(name, str)
+                    and (isinstance(declaration, Undo) or declaration in ("repeat", "once")),
+                    f'{group} must map a name to "repeat", "once" or Undo(fn), '
+                    f"not {name!r} to {declaration!r}",
+                )
+
+
+def require(holds: bool, message: str) -> None:
+    if not holds:
+        raise InputError(message)
+
+
+def is_count(value: object) -> bool:
+    return isinstance(value, int) and value > 0
+
+
+def is_between(low: float, value: object, high: float = float("inf")) -> bool:
+    return isinstance(value, int | float) and low < value < high
