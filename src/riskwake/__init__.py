@@ -1,0 +1,88 @@
+"""Live risk for multi-agent runs, and rollback to the step that went wrong."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from riskwake.model.assessment import Assessment
+    from riskwake.model.errors import InputError, RecoveryFailed, RiskwakeError, RunStopped
+    from riskwake.model.events import (
+        AlarmRaised,
+        AttentionNeeded,
+        Event,
+        Labelled,
+        RolledBack,
+        RunEnded,
+        RunStarted,
+        StepScored,
+    )
+    from riskwake.model.report import Report
+    from riskwake.model.run import Failed
+    from riskwake.model.step import Step, ToolCall
+    from riskwake.monitor.api import feedback, flush, watch
+    from riskwake.monitor.context import capture, identify
+    from riskwake.monitor.settings import Candidates
+    from riskwake.monitor.speaker import correction
+    from riskwake.recover.plan import Plan
+    from riskwake.recover.settings import Budget, Recovery, Replay, Undo
+
+__all__ = [
+    "AlarmRaised",
+    "Assessment",
+    "AttentionNeeded",
+    "Budget",
+    "Candidates",
+    "Event",
+    "Failed",
+    "InputError",
+    "Labelled",
+    "Plan",
+    "Recovery",
+    "RecoveryFailed",
+    "Replay",
+    "Report",
+    "RiskwakeError",
+    "RolledBack",
+    "RunEnded",
+    "RunStarted",
+    "RunStopped",
+    "Step",
+    "StepScored",
+    "ToolCall",
+    "Undo",
+    "capture",
+    "correction",
+    "feedback",
+    "flush",
+    "identify",
+    "watch",
+]
+
+_HOMES = (
+    "model.assessment",
+    "model.errors",
+    "model.events",
+    "model.report",
+    "model.run",
+    "model.step",
+    "monitor.api",
+    "monitor.context",
+    "monitor.settings",
+    "monitor.speaker",
+    "recover.plan",
+    "recover.settings",
+)
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that importing is quick, and the command line does not load the monitor.
+    if name in __all__:
+        for home in _HOMES:
+            if value := getattr(import_module(f"riskwake.{home}"), name, None):
+                globals()[name] = value
+                return value
+    raise AttributeError(f"module 'riskwake' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

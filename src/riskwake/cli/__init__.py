@@ -19,7 +19,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for _, name, _ in pkgutil.iter_modules(commands.__path__):
+for name in (found.name for found in pkgutil.iter_modules(commands.__path__)):
     module = import_module(f"{commands.__name__}.{name}")
     command = name.removesuffix("_")  # `import` is a keyword
     app.command(command, epilog=module.EXAMPLES)(getattr(module, name))

@@ -1,0 +1,39 @@
+"""The seam between riskwake and a framework: all that an adapter may import."""
+
+from riskwake.model.broadcast import Broadcast
+from riskwake.model.errors import InputError
+from riskwake.model.run import Barrier
+from riskwake.model.step import Edge, Signals, Step, ToolCall
+from riskwake.monitor.adapters import Adapter, Examination
+from riskwake.monitor.call import Call
+from riskwake.monitor.execution import Execution
+from riskwake.monitor.model_call import ModelCall, signals_from_logprobs
+from riskwake.monitor.plain import as_text, plain
+from riskwake.monitor.recorder import Recorder
+from riskwake.monitor.speaker import speaker
+from riskwake.monitor.watcher import Watcher
+from riskwake.recover.ledger import Entry
+from riskwake.recover.runtime import AttemptEnded
+
+__all__ = [
+    "Adapter",
+    "AttemptEnded",
+    "Barrier",
+    "Broadcast",
+    "Call",
+    "Edge",
+    "Entry",
+    "Examination",
+    "Execution",
+    "InputError",
+    "ModelCall",
+    "Recorder",
+    "Signals",
+    "Step",
+    "ToolCall",
+    "Watcher",
+    "as_text",
+    "plain",
+    "signals_from_logprobs",
+    "speaker",
+]

@@ -1,0 +1,55 @@
+"""Finds the adapter for an app."""
+
+import sys
+from dataclasses import dataclass, field
+from importlib.metadata import entry_points
+from typing import Any, Protocol
+
+from riskwake.model.errors import InputError
+from riskwake.monitor.settings import Settings
+from riskwake.monitor.watcher import Watcher
+
+
+@dataclass(kw_only=True)
+class Examination:
+    """What can be told of an app without running it, for `riskwake doctor`."""
+
+    framework: str
+    """Its name and version."""
+    tested: bool
+    settings: Settings | None
+    """None if the app is not watched."""
+    nodes: list[str] = field(default_factory=list)
+    tools: list[str] = field(default_factory=list)
+    models: dict[str, bool] = field(default_factory=dict)
+    """For each model that was found, whether it will give logprobs."""
+    obstacle: str | None = None
+    """Why it cannot be rolled back, if it cannot."""
+    notes: list[str] = field(default_factory=list)
+
+
+class Adapter(Protocol):
+    """Registered in the entry point group `riskwake.adapters`, under its framework's module."""
+
+    def accepts(self, target: object) -> bool: ...
+
+    def watch(self, target: Any, watcher: Watcher) -> Any:
+        """The app, watched: of the same type, and taking the same calls."""
+        ...
+
+    def examine(self, target: Any) -> Examination: ...
+
+
+def adapter_for(target: object) -> Adapter:
+    installed = entry_points(group="riskwake.adapters")
+    # An app of a framework that was never imported cannot exist, so no other framework loads.
+    for entry_point in installed:
+        if entry_point.name in sys.modules:
+            adapter: Adapter = entry_point.load()
+            if adapter.accepts(target):
+                return adapter
+    hint = " Call .compile() on it first." if hasattr(target, "compile") else ""
+    raise InputError(
+        f"cannot watch a {type(target).__name__}.{hint} riskwake watches compiled graphs and teams "
+        f"of: {', '.join(sorted(installed.names))}."
+    )

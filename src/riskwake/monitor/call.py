@@ -1,0 +1,256 @@
+"""One call of a watched app: execute, judge, and while it fails and may, roll back."""
+
+from collections.abc import AsyncGenerator, Callable, Generator
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any
+
+from riskwake.model.errors import RecoveryFailed, RunStopped
+from riskwake.model.events import RunStarted
+from riskwake.model.run import Barrier, Effect, Outcome, Rollback, Status
+from riskwake.monitor.execution import Execution
+from riskwake.monitor.faults import contained, warn_once
+from riskwake.monitor.judging import judge
+from riskwake.monitor.labelling import label_by_replay
+from riskwake.monitor.live_run import LiveRun
+from riskwake.recover.calling import Awaiting, Blocking, Caller, complete, iterate
+from riskwake.recover.recoverer import Verdict
+from riskwake.recover.replay import Sampler
+from riskwake.recover.runtime import AttemptEnded
+
+_ALARM = "the run's risk passed the alarm threshold"
+
+
+@dataclass
+class _Result:
+    number: int
+    execution: Execution
+    error: Exception | None = None
+    outcome: Outcome | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome is not None and not self.outcome.success
+
+    @property
+    def whole(self) -> bool:
+        """It is the app's own result, not one that riskwake cut short."""
+        return self.outcome is None or self.outcome.source not in ("alarm", "ledger")
+
+
+class Call:
+    def __init__(
+        self, live: LiveRun, sampler: Sampler | None, on_end: Callable[[LiveRun], None]
+    ) -> None:
+        self.run = live
+        self._sampler, self._on_end = sampler, on_end
+        self._earlier = [step.id for step in live.recorder.steps]
+        self._results: list[_Result] = []
+        self._alarm_verdict: Verdict | None = None
+        self._alarm_heeded = live.alarmed
+
+    def stream(self, execution: Execution) -> Generator[Any, None, None]:
+        """Drives a sync app."""
+        return iterate(self._drive(execution, Blocking()))
+
+    def astream(self, execution: Execution) -> AsyncGenerator[Any, None]:
+        """Drives an async app."""
+        return self._drive(execution, Awaiting())
+
+    async def _drive(self, execution: Execution, caller: Caller) -> AsyncGenerator[Any, None]:
+        live = self.run
+        live.must_end = self._must_end
+        live.sinks.publish(RunStarted(live.run))
+        try:
+            while True:
+                result = _Result(live.recorder.number, execution)
+                self._results.append(result)
+                try:
+                    async with aclosing(execution.stream(live.recorder)) as chunks:
+                        async for chunk in chunks:
+                            yield chunk
+                except AttemptEnded:
+                    if live.recorder.ended is None:
+                        raise  # meant for a watched app that this one runs inside
+                except Exception as error:
+                    result.error = error
+                await self._judge(result, caller)
+                if not result.failed or not (following := await self._recover(result, caller)):
+                    break
+                for chunk in execution.withdrawal():
+                    yield chunk
+                execution = following
+            standing, last_chunks, problem = await self._adopt()
+        except BaseException:
+            self._abandon()
+            raise
+
+        self._end("paused" if standing.execution.paused else "ended", standing.number)
+        self._label_in_background(caller)
+        if problem is not None:
+            raise problem(live.report()) from self._results[-1].error
+        for chunk in last_chunks:
+            yield chunk
+        if standing.error is not None:
+            raise standing.error
+
+    async def _judge(self, result: _Result, caller: Caller) -> None:
+        live, execution = self.run, result.execution
+        if reason := live.recorder.ended:
+            result.outcome = Outcome(
+                success=False, source="alarm" if reason == _ALARM else "ledger", reason=reason
+            )
+        elif (
+            result.number and live.settings.check is None and not (result.error or execution.paused)
+        ):
+            result.outcome = Outcome(success=True, source="exception")  # the only test there is
+        elif not execution.paused:
+            check = live.settings.check
+            result.outcome = await judge(check, live.input, execution.output, result.error, caller)
+        live.end_attempt(result.outcome)
+
+    def _must_end(self, quiet: bool) -> str | None:
+        live, on_alarm = self.run, self.run.settings.on_alarm
+        if live.alarmed and not self._alarm_heeded:
+            if on_alarm == "stop":
+                return _ALARM
+            if on_alarm == "rollback" and quiet and len(self._results) == 1:
+                # Decided before stopping: a run that cannot be rolled back must go on.
+                self._alarm_heeded = True
+                live.amend(outcome=Outcome(success=False, source="alarm", reason=_ALARM))
+                verdict = complete(self._decide(self._results[0], Blocking()))
+                if verdict.go:
+                    self._alarm_verdict = verdict
+                    return _ALARM
+                live.amend(outcome=None, suspects=None)
+        # Without a whole result to fall back on, cutting this one short would leave none.
+        if live.recoverer and any(result.whole for result in self._results[:-1]):
+            return live.recoverer.over_budget()
+        return None
+
+    async def _recover(self, result: _Result, caller: Caller) -> Execution | None:
+        live, recoverer = self.run, self.run.recoverer
+        if recoverer is None or self._stopped(result):
+            return None
+        verdict = self._alarm_verdict or await self._decide(result, caller)
+        self._alarm_verdict = None
+        rollback, following = verdict.rollback, None
+        if verdict.go:
+            with contained("recovery"):
+                following = result.execution.fork(verdict.redo)
+            if following is None:
+                rollback = Rollback(decision="blocked", reason="a fault in riskwake")
+            elif failure := await recoverer.undo(verdict.redo, caller):
+                rollback, following = Rollback(decision="undo_failed", reason=failure), None
+        self._note(rollback)
+        live.end_attempt(result.outcome)
+        if following is not None:
+            live.roll_back(verdict.redo, rollback.correction, verdict.agents)
+        return following
+
+    async def _decide(self, result: _Result, caller: Caller) -> Verdict:
+        live, recorder = self.run, self.run.recorder
+        assert live.recoverer is not None
+        paused = "the run paused for a person, and what came before stands"
+        with contained("recovery"):
+            await caller.offload(live.locate)
+            return await live.recoverer.decide(
+                live.report(result.number),
+                result.execution,
+                obstacle=recorder.unsound,
+                barriers=[Barrier(step_id=i, name="pause", reason=paused) for i in self._earlier],
+                # Each further attempt goes at least as far back as the one before.
+                floor=[s.id for s in recorder.steps[recorder.kept :]] if self._results[1:] else (),
+                caller=caller,
+            )
+        return Verdict(Rollback(decision="blocked", reason="a fault in riskwake"))
+
+    def _note(self, rollback: Rollback) -> None:
+        live = self.run
+        live.amend(rollback=rollback)
+        suspects = live.run.attempts[-1].suspects
+        if suspects and rollback.barriers:
+            reason = f"a barrier: {rollback.barriers[0].reason}"
+            live.amend(suspects=suspects.unguaranteed(reason))
+        for barrier in rollback.barriers:
+            if barrier.fix:
+                warn_once(f"{barrier.reason}, so no rollback passes it. Add {barrier.fix}")
+        if rollback.decision == "blocked" and not rollback.barriers:
+            warn_once(f"{live.run.app} is only observed, not rolled back: {rollback.reason}")
+
+    def _stopped(self, result: _Result) -> bool:
+        by_alarm = result.outcome is not None and result.outcome.source == "alarm"
+        return by_alarm and self.run.settings.on_alarm == "stop"
+
+    async def _adopt(self) -> tuple[_Result, list[Any], Callable[..., Exception] | None]:
+        """Chooses the result that stands. If the caller cannot have it, says what to raise."""
+        live, last = self.run, self._results[-1]
+        changes = live.recoverer.ledger.changes if live.recoverer else []
+        original = next((result for result in self._results if result.whole), None)
+        good = last.execution.paused or (last.outcome is not None and last.outcome.success)
+        undo_failed = (rollback := live.run.attempts[-1].rollback) is not None and (
+            rollback.decision == "undo_failed"
+        )
+        if self._stopped(last):
+            return last, [], lambda report: RunStopped(_ALARM, report)
+        if (good or last is original) and not undo_failed:
+            with contained("recovery"):
+                chunks = list(await last.execution.adopt())
+                self._note_orphans(last)
+                return last, chunks, None
+            reason = "the re-run's state could not be saved"
+            live.amend(outcome=Outcome(success=False, source="ledger", reason=reason))
+        elif changes or original is None:
+            with contained("recovery"):
+                await last.execution.adopt()  # the state should tell of what has happened
+        if original is not None and not changes:
+            with contained("recovery"):
+                return (
+                    original,
+                    [*last.execution.withdrawal(), *await original.execution.adopt()],
+                    None,
+                )
+        message = "recovery failed, and the original result no longer holds: " + (
+            "; ".join(changes) or "the run was cut short, or its state could not be restored"
+        )
+        live.call_attention(message)
+        return last, [], lambda report: RecoveryFailed(message, report)
+
+    def _note_orphans(self, result: _Result) -> None:
+        live = self.run
+        if live.recoverer and not result.execution.paused:
+            for tool in live.recoverer.ledger.orphans():
+                effect = Effect(tool=tool, action="orphaned")
+                live.amend(effects=(*live.run.attempts[-1].effects, effect))
+                live.call_attention(f"{tool} took effect, but the repaired run does not call it")
+
+    def _abandon(self) -> None:
+        live = self.run
+        live.end_attempt(live.run.attempts[-1].outcome)
+        if live.recoverer and (changes := live.recoverer.ledger.changes):
+            live.call_attention(f"the call was abandoned during recovery: {'; '.join(changes)}")
+        self._end("abandoned", self._results[0].number)
+
+    def _end(self, status: Status, standing: int) -> None:
+        live = self.run
+        live.must_end = None
+        if live.recoverer:
+            live.recoverer.stop_the_clock()
+        with contained("monitor"):
+            live.settle(status, standing)
+            self._on_end(live)
+
+    def _label_in_background(self, caller: Caller) -> None:
+        live, first = self.run, self._results[0]
+        if self._sampler is None or live.recoverer is None or not (first.failed and first.whole):
+            return
+        with contained("replay"):
+            execution = first.execution
+            eligible = (
+                execution.replayable
+                and not (self._earlier or execution.obstacle() or execution.barriers())
+                and live.recoverer.ledger.clean
+                and any(step.kind != "user" for step in live.report(0).messages)
+            )
+            if eligible and self._sampler.admit():
+                caller.spawn(label_by_replay(live, execution, self._sampler, caller))

@@ -1,0 +1,26 @@
+"""The outcome of an execution."""
+
+from typing import Any
+
+from riskwake.model.run import Failed, Outcome
+from riskwake.monitor.faults import contained
+from riskwake.monitor.settings import Check
+from riskwake.recover.calling import Caller
+
+MAX_REASON = 2000
+
+
+async def judge(
+    check: Check | None, input: Any, output: Any, error: Exception | None, caller: Caller
+) -> Outcome | None:
+    """None is unknown: there is no check, or it raised, or it gave no answer."""
+    with contained("check"):
+        if error is not None:
+            reason = f"{type(error).__name__}: {error}"[:MAX_REASON]
+            return Outcome(success=False, source="exception", reason=reason)
+        answer = None if check is None else await caller.call(check, input, output)
+        if isinstance(answer, Failed):
+            return Outcome(success=False, source="check", reason=str(answer.reason)[:MAX_REASON])
+        if answer is not None:
+            return Outcome(success=bool(answer), source="check")
+    return None

@@ -1,0 +1,60 @@
+"""Runs the replays that label a failed run. They publish no steps and change no state."""
+
+import time
+from contextlib import aclosing
+
+from riskwake.model.events import Labelled
+from riskwake.model.label import Label
+from riskwake.model.run import Replayed
+from riskwake.monitor.execution import Execution
+from riskwake.monitor.faults import contained
+from riskwake.monitor.judging import judge
+from riskwake.monitor.live_run import LiveRun
+from riskwake.monitor.recorder import Recorder
+from riskwake.recover.calling import Caller
+from riskwake.recover.ledger import Ledger
+from riskwake.recover.replay import Sampler, search
+from riskwake.recover.runtime import AttemptEnded
+
+
+async def label_by_replay(
+    live: LiveRun, first: Execution, sampler: Sampler, caller: Caller
+) -> None:
+    settings, recovery = live.settings, live.settings.recover
+    assert recovery is not None
+    assert recovery.replay is not None
+    steps = live.report(0).messages
+    recorders: list[Recorder] = []
+
+    async def passes(redo: set[str]) -> bool:
+        recorder = Recorder(
+            settings,
+            live.prepared.model,
+            live.run.task,
+            ledger=Ledger(recovery, repeat_only=True),
+            number=1,
+            kept=[step for step in steps if step.id not in redo],
+        )
+        recorders.append(recorder)
+        execution = first.fork(redo, background=True)
+        try:
+            async with aclosing(execution.stream(recorder)) as chunks:
+                async for _ in chunks:
+                    pass
+        except (Exception, AttemptEnded):
+            return False
+        if execution.paused or recorder.ended:
+            return False
+        outcome = await judge(settings.check, live.input, execution.output, None, caller)
+        return settings.check is None or (outcome is not None and outcome.success)
+
+    began = time.monotonic()
+    try:
+        with contained("replay"):
+            step, repaired = await search(steps, first, recovery.replay.repeats, passes)
+            tokens = sum(recorder.tokens for recorder in recorders)
+            replayed = Replayed(repaired=repaired, replays=len(recorders), tokens=tokens)
+            label = Label(step_id=step.id, says="decisive", origin="replay")
+            live.sinks.publish(Labelled(live.report().run.replace(replayed=replayed), label))
+    finally:
+        sampler.finished(sum(recorder.tokens for recorder in recorders), time.monotonic() - began)

@@ -1,0 +1,83 @@
+"""The arguments of `watch`, checked."""
+
+import os
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from riskwake.model.events import AlarmRaised, Event
+from riskwake.model.limits import MAX_NAME_LENGTH
+from riskwake.model.run import Failed
+from riskwake.monitor.privacy import Privacy
+from riskwake.recover.settings import Recovery, is_between, is_count, require
+
+Check = Callable[[Any, Any], bool | Failed | Awaitable[bool | Failed | None] | None]
+Hook = Callable[[Event], object]
+OnAlarm = Literal["stop", "rollback"] | Callable[[AlarmRaised], object]
+Requested = Literal["logprobs", "confidence"]
+Place = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Candidates:
+    """For a reply whose risk is `above` this, samples `count` in all and keeps the least risky."""
+
+    count: int = 3
+    above: float = 0.3
+
+    def __post_init__(self) -> None:
+        require(is_count(self.count), "count must be a whole number above 0")
+        require(self.above == 0 or is_between(0, self.above, 1), "above must be in [0, 1)")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    store: str
+    """A URL."""
+    app: str = "default"
+    check: Check | None = None
+    recover: Recovery | None = None
+    profile: Place | None = None
+    endpoint: str | None = None
+    signals: Collection[Requested] = ()
+    hooks: Sequence[Hook] = ()
+    on_alarm: OnAlarm | None = None
+    candidates: Candidates | None = None
+    privacy: Privacy = field(default_factory=Privacy)
+
+    def __post_init__(self) -> None:
+        require(is_name(self.app), f"app must be a name of 1 to {MAX_NAME_LENGTH} characters")
+        for name, value in (("check", self.check), ("redact", self.privacy.redact)):
+            require(value is None or callable(value), f"{name} must be a function")
+        require(isinstance(self.privacy.content, bool), "content must be True or False")
+        require(isinstance(self.recover, Recovery | None), "recover must be a riskwake.Recovery")
+        require(isinstance(self.profile, str | os.PathLike | None), "profile must be a path")
+        require(
+            isinstance(self.candidates, Candidates | None),
+            "candidates must be a riskwake.Candidates",
+        )
+        require(
+            isinstance(self.signals, Collection)
+            and set(self.signals) <= {"logprobs", "confidence"},
+            'signals must be a list of "logprobs" and "confidence"',
+        )
+        require(
+            isinstance(self.hooks, Sequence) and all(map(callable, self.hooks)),
+            "hooks must be a list of functions",
+        )
+        require(
+            self.on_alarm in (None, "stop", "rollback") or callable(self.on_alarm),
+            'on_alarm must be a function, "stop" or "rollback"',
+        )
+        require(
+            self.on_alarm != "rollback" or self.recover is not None,
+            'on_alarm="rollback" needs recover=riskwake.Recovery(...)',
+        )
+        require(
+            self.endpoint is None or str(self.endpoint).startswith(("http://", "https://")),
+            "endpoint must be the http:// or https:// address of a riskwake server",
+        )
+
+
+def is_name(value: object) -> bool:
+    return isinstance(value, str) and 0 < len(value) <= MAX_NAME_LENGTH and value.isprintable()

@@ -1,0 +1,42 @@
+"""Everything that receives a watched app's events."""
+
+from typing import Protocol
+
+from riskwake.model.events import Event
+from riskwake.model.run import Outcome
+from riskwake.monitor.faults import contained
+from riskwake.monitor.hooks import HookSink
+from riskwake.monitor.privacy import Privacy
+from riskwake.monitor.settings import Settings
+from riskwake.monitor.storage import StoreSink
+from riskwake.monitor.tracing import SpanSink, content_opted_in, users_provider
+
+
+class Sink(Protocol):
+    """Both methods are called on the app's path, from any thread, and must not wait."""
+
+    def publish(self, event: Event) -> None: ...
+
+    def feedback(self, run_id: str, outcome: Outcome) -> None: ...
+
+
+class Sinks:
+    def __init__(self, settings: Settings) -> None:
+        self.store = StoreSink(settings.store, settings.privacy)
+        for_exporters = settings.privacy if content_opted_in() else Privacy(content=False)
+        self._all: dict[str, Sink] = {
+            "store": self.store,
+            "spans": SpanSink(users_provider, for_exporters),
+        }
+        if settings.hooks or callable(settings.on_alarm):
+            self._all["hooks"] = HookSink(settings.hooks, settings.on_alarm)
+
+    def publish(self, event: Event) -> None:
+        for name, sink in self._all.items():
+            with contained(name):
+                sink.publish(event)
+
+    def feedback(self, run_id: str, outcome: Outcome) -> None:
+        for name, sink in self._all.items():
+            with contained(name):
+                sink.feedback(run_id, outcome)

@@ -1,0 +1,138 @@
+"""Turns events into OpenTelemetry spans: one for the call, and one for each step under it."""
+
+import os
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+
+from riskwake.formats import spans
+from riskwake.model.events import Event, RunEnded, RunStarted, StepScored
+from riskwake.model.run import Outcome
+from riskwake.monitor.privacy import Privacy
+
+if TYPE_CHECKING:
+    from opentelemetry.sdk.trace import TracerProvider
+
+_MAX_OPEN_RUNS = 10_000
+
+
+@dataclass
+class _Trace:
+    root: trace.Span = trace.INVALID_SPAN
+    context: Context | None = None
+    steps: dict[str, trace.SpanContext] = field(default_factory=dict)
+
+
+class SpanSink:
+    def __init__(
+        self, provider: Callable[[], trace.TracerProvider | None], privacy: Privacy
+    ) -> None:
+        self._provider, self._privacy = provider, privacy
+        self._tracer: trace.Tracer = trace.NoOpTracer()
+        self._traces: OrderedDict[str, _Trace] = OrderedDict()
+
+    def publish(self, event: Event) -> None:
+        if isinstance(event, RunStarted):
+            self._start(event)
+        elif (open_trace := self._traces.get(event.run.id)) is None:
+            return
+        elif isinstance(event, StepScored):
+            self._step(open_trace, event)
+        elif isinstance(event, RunEnded):
+            self._end(open_trace, event)
+
+    def feedback(self, run_id: str, outcome: Outcome) -> None:
+        """A span that has ended cannot be amended."""
+
+    def _start(self, event: RunStarted) -> None:
+        if (provider := self._provider()) is None:
+            return
+        self._tracer = provider.get_tracer("riskwake")
+        open_trace = self._traces.setdefault(event.run.id, _Trace())
+        if len(self._traces) > _MAX_OPEN_RUNS:
+            self._traces.popitem(last=False)
+        before_pause = open_trace.root.get_span_context()
+        open_trace.root = self._tracer.start_span(
+            f"invoke_workflow {event.run.app}",
+            links=[trace.Link(before_pause)] if before_pause.is_valid else (),
+        )
+        open_trace.context = trace.set_span_in_context(open_trace.root)
+
+    def _step(self, open_trace: _Trace, event: StepScored) -> None:
+        if not open_trace.root.is_recording():
+            return
+        step = self._privacy.step(event.step)
+        span = self._tracer.start_span(
+            spans.step_span_name(step),
+            open_trace.context,
+            attributes=spans.step_attributes(event.run, step, event.assessment),
+            links=[
+                trace.Link(open_trace.steps[edge.parent], spans.link_attributes(edge))
+                for edge in step.edges
+                if edge.parent in open_trace.steps
+            ],
+            start_time=step.started_ns,
+        )
+        if step.error:
+            span.set_status(trace.StatusCode.ERROR)
+        span.end(step.ended_ns)
+        open_trace.steps[step.id] = span.get_span_context()
+
+    def _end(self, open_trace: _Trace, event: RunEnded) -> None:
+        run = self._privacy.run(event.run)
+        if run.status != "paused":
+            del self._traces[run.id]
+        open_trace.root.set_attributes(spans.run_attributes(run))
+        if run.outcome and not run.outcome.success:
+            open_trace.root.set_status(trace.StatusCode.ERROR, run.outcome.reason)
+        open_trace.root.end(run.ended_ns)
+
+
+def content_opted_in() -> bool:
+    setting = os.environ.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "")
+    return setting.strip().upper() in ("SPAN_ONLY", "SPAN_AND_EVENT", "TRUE")
+
+
+def users_provider() -> trace.TracerProvider | None:
+    """The app's own; failing that, a private one, if the OTEL_* settings ask for export."""
+    provider = trace.get_tracer_provider()
+    return _from_environment() if isinstance(provider, trace.ProxyTracerProvider) else provider
+
+
+def flush_spans(timeout: float) -> bool:
+    flush = getattr(users_provider(), "force_flush", None)
+    return flush is None or flush(max(1, int(timeout * 1000))) is not False
+
+
+def _otlp_setting(name: str) -> str | None:
+    return os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.environ.get(
+        f"OTEL_EXPORTER_OTLP_{name}"
+    )
+
+
+@cache
+def _from_environment() -> "TracerProvider | None":
+    unless_told = "otlp" if _otlp_setting("ENDPOINT") else "none"
+    wanted = (os.environ.get("OTEL_TRACES_EXPORTER") or unless_told).replace(" ", "").split(",")
+    if "otlp" not in wanted and "console" not in wanted:
+        return None
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
+
+    provider = TracerProvider()
+    if "console" in wanted:
+        provider.add_span_processor(BatchSpanProcessor(ConsoleSpanExporter()))
+    if "otlp" in wanted and _otlp_setting("PROTOCOL") == "grpc":
+        from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as grpc
+
+        provider.add_span_processor(BatchSpanProcessor(grpc.OTLPSpanExporter()))
+    elif "otlp" in wanted:
+        from opentelemetry.exporter.otlp.proto.http import trace_exporter as http
+
+        provider.add_span_processor(BatchSpanProcessor(http.OTLPSpanExporter()))
+    return provider

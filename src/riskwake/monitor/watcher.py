@@ -1,0 +1,150 @@
+"""One watched app: opens its runs, and remembers what must outlast a call."""
+
+import os
+import threading
+import time
+from collections import OrderedDict
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from riskwake.model.events import RunEnded
+from riskwake.model.recording import StoredRun
+from riskwake.model.report import Report
+from riskwake.model.run import Attempt, Run
+from riskwake.monitor.call import Call
+from riskwake.monitor.context import identity, open_captures
+from riskwake.monitor.faults import contained
+from riskwake.monitor.live_run import LiveRun
+from riskwake.monitor.plain import as_name, as_text
+from riskwake.monitor.profiles import Profiles
+from riskwake.monitor.recorder import deferred
+from riskwake.monitor.settings import Settings
+from riskwake.monitor.sinks import Sinks
+from riskwake.recover.replay import Sampler
+
+Value = TypeVar("Value")
+
+
+class Recent(Generic[Value]):
+    """A mapping that forgets its oldest entries."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._lock = size, threading.Lock()
+        self._values: OrderedDict[str, Value] = OrderedDict()
+
+    def put(self, key: str, value: Value) -> None:
+        with self._lock:
+            self._values[key] = value
+            self._values.move_to_end(key)
+            if len(self._values) > self._size:
+                self._values.popitem(last=False)
+
+    def get(self, key: str) -> Value | None:
+        return self._values.get(key)
+
+    def pop(self, key: str) -> Value | None:
+        with self._lock:
+            return self._values.pop(key, None)
+
+
+sinks_of_recent_runs: Recent[Sinks] = Recent(10_000)
+
+
+class Watcher:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.sinks = Sinks(settings)
+        self._profiles = Profiles(settings)
+        replay = settings.recover and settings.recover.replay
+        self._sampler = Sampler(replay) if replay else None
+        self._paused: Recent[LiveRun] = Recent(1000)
+        self._left_behind: Recent[float] = Recent(10_000)
+
+    @staticmethod
+    def contained() -> AbstractContextManager[None]:
+        """Wraps an adapter's own code outside a run: a fault in it is kept from the app."""
+        return contained("adapter")
+
+    def open(
+        self, input: Any, *, task: Any, thread_id: object = None, resuming: bool = False
+    ) -> Call:
+        """Begins a call. With `resuming` it goes on with the thread's paused run, if one is known.
+
+        `input` is for the user's check, and `task` is what the app was asked, in words.
+        """
+        thread = None if thread_id is None else as_name(thread_id)
+        live = self._paused.pop(thread) if thread else None
+        if live is not None and not resuming:
+            self.sinks.publish(RunEnded(live.run.replace(status="abandoned")))
+            live = None
+        if live is None and resuming and thread:
+            with contained("store"):
+                stored = self.sinks.store.paused_run(self.settings.app, thread)
+                live = self._taken_over(stored, input) if stored else None
+        if live is None:
+            live = self._new(input, task, thread)
+            if resuming:
+                live.recorder.unsound = "the run began elsewhere, and its tool calls are unknown"
+        live.run = live.run.replace(status="running", ended_ns=None)
+        live.recorder.reopen()
+        sinks_of_recent_runs.put(live.run.id, self.sinks)
+        return Call(live, self._sampler, partial(self._ended, thread, open_captures()))
+
+    def _new(self, input: Any, task: Any, thread: str | None) -> LiveRun:
+        named, prepared = identity.get(), self._profiles.current()
+        conversation = thread or named.conversation_id
+        run = Run(
+            id=named.claim_run_id() or os.urandom(16).hex(),
+            app=self.settings.app,
+            task=None if task is None else as_text(task),
+            task_id=named.task_id,
+            conversation_id=conversation,
+            profile_id=prepared.model.profile.id,
+            attempts=(Attempt(),),
+            started_ns=time.time_ns(),
+        )
+        live = LiveRun(run, input, self.settings, self.sinks, prepared)
+        if conversation:
+            live.recorder.carried = self._left_behind.get(conversation) or 0.0
+        return live
+
+    def _taken_over(self, stored: StoredRun, input: Any) -> LiveRun:
+        number = len(stored.run.attempts) - 1
+        steps = [step for step, _ in stored.attempt(number)]
+        live = LiveRun(
+            stored.run, input, self.settings, self.sinks, self._profiles.current(), steps
+        )
+        live.alarmed = any(assessment.alarm for _, assessment in stored.steps)
+        if live.recoverer:
+            names = {(step.kind, step.agent) for step, _ in stored.steps}
+            nodes = {agent.rpartition("/")[2] for _, agent in names} & set(
+                live.recoverer.recovery.nodes
+            )
+            used = [f"tools:{agent}" for kind, agent in names if kind == "tool"]
+            live.recoverer.ledger.presume(
+                used + [f"nodes:{n}" for n in nodes], rolled_back=number > 0
+            )
+        return live
+
+    def _ended(self, thread: str | None, captures: tuple[list[Report], ...], live: LiveRun) -> None:
+        paused = live.run.status == "paused"
+        if live.prepared.model.slow and not captures and not paused:
+            deferred.submit(partial(self._publish, live))
+            return
+        report = self._publish(live)
+        if paused and thread:
+            self._paused.put(thread, live)
+        for reports in captures:
+            reports.append(report)
+
+    def _publish(self, live: LiveRun) -> Report:
+        last = live.run.attempts[-1]
+        if last.outcome and not last.outcome.success and last.suspects is None:
+            with contained("locate"):
+                live.locate()
+        report = live.report()
+        self.sinks.publish(RunEnded(report.run))
+        if report.run.conversation_id and report.status == "ended" and report.steps:
+            self._left_behind.put(report.run.conversation_id, report.steps[-1].risk)
+        return report
