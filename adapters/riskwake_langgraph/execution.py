@@ -1,0 +1,238 @@
+"""One execution of a graph.
+
+A rollback makes the same call again, against the thread as it was before the call, and answers
+each kept task with the writes that it made the first time.
+"""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
+from contextlib import aclosing, closing
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
+from langgraph.types import Command
+
+from riskwake.adapter import Barrier, Call, Edge, Recorder
+from riskwake_langgraph import internals
+from riskwake_langgraph.chunks import ChunkFormat
+from riskwake_langgraph.frames import Frame
+from riskwake_langgraph.intercept import Interception
+from riskwake_langgraph.internals import EXECUTION_KEY, SAVER_KEY, Graph, Loop
+from riskwake_langgraph.messages import users_turn
+from riskwake_langgraph.saver import Heads, RewoundSaver, Saver, address, ask
+from riskwake_langgraph.snapshot import Snapshot
+from riskwake_langgraph.trail import Trail
+
+
+@dataclass(kw_only=True)
+class Invocation:
+    """What all the executions of one call share."""
+
+    call: Call
+    graph: Graph
+    stream: Callable[..., Any]
+    """The graph's own `stream` or `astream`."""
+    is_async: bool
+    input: Any
+    config: RunnableConfig
+    options: dict[str, Any]
+    saver: Saver | None
+    thread: RunnableConfig
+    resuming: bool
+    nested: bool
+    original_input: Snapshot[Any] | None = None
+    heads: Heads = field(default_factory=dict)
+    left_at: str | None = None
+    """The checkpoint at which the first execution left the thread."""
+    half_written: bool = False
+    handoff: ParentCommand | None = None
+    """Control flow for an enclosing graph, which is no failure."""
+
+
+class GraphExecution:
+    trail: Trail
+
+    def __init__(
+        self,
+        invocation: Invocation,
+        root: Frame | None = None,
+        bounds: dict[str, str] | None = None,
+        *,
+        background: bool = False,
+    ) -> None:
+        self.output: Any = None
+        self.paused = False
+        self.replayable = True
+        self._of, self._background = invocation, background
+        self._is_first = root is None
+        self._root, self._bounds = root or Frame(), bounds or {}
+        self._input = invocation.input
+        self._rewound: RewoundSaver | None = None
+        if not self._is_first:
+            assert invocation.original_input is not None
+            self._input = invocation.original_input.restore()
+            if invocation.saver:
+                self._rewound = RewoundSaver(invocation.saver, invocation.heads, self._bounds)
+        default_mode = "values" if invocation.nested else invocation.graph.stream_mode
+        self._format = ChunkFormat(default_mode, invocation.options)
+        self._last_state: list[Any] = []
+        self._withdrawn = False
+
+    async def stream(self, recorder: Recorder) -> AsyncGenerator[Any, None]:
+        of = self._of
+        recovers = recorder.ledger is not None and not of.nested
+        if self._is_first:
+            with recorder.observing():
+                self._record_input(recorder)
+                if recovers:
+                    await self._remember_start(recorder)
+        self.trail = Trail(recorder, self._root, keeps_writes=recovers)
+        chunks = of.stream(self._input, self._config(recorder), **of.options)
+        try:
+            if of.is_async:
+                async with aclosing(chunks):
+                    async for chunk in chunks:
+                        yield self._noted(chunk) if recovers else chunk
+            else:
+                with closing(chunks):
+                    for chunk in chunks:
+                        yield self._noted(chunk) if recovers else chunk
+        except ParentCommand as handoff:
+            of.handoff = handoff
+        except GraphBubbleUp:
+            self.paused = True
+            raise
+        finally:
+            self.trail.open = False
+
+    def exiting(self, loop: Loop, error: BaseException | None) -> None:
+        if loop.runs(self._of.graph):
+            self.paused = isinstance(error, GraphInterrupt)
+            self.output = loop.output(self._of.graph)
+            if self._is_first:
+                self._of.left_at = loop.checkpoint_id
+            if not self._background:
+                self._of.call.run.note = loop.checkpoint_id
+
+    def reach(self, step_ids: Collection[str]) -> set[str]:
+        targets = set(step_ids)
+        # A step that no task made, such as the user's turn, precedes them all.
+        outside = targets - self._root.steps_within
+        return outside | self._root.reach(targets | self._root.steps_within if outside else targets)
+
+    def barriers(self) -> Sequence[Barrier]:
+        return [
+            Barrier(step_id=step, name=frame.name, reason=f"{frame.name} was resumed with approval")
+            for frame in self._approved()
+            for step in frame.steps_within
+        ]
+
+    def obstacle(self) -> str | None:
+        if self._of.nested:
+            return "it runs as a subgraph; watch the outermost graph to roll back"
+        if any(not frame.replayable for frame in self._approved()):
+            return "the resumed node would have to run again, and that needs a new approval"
+        return None
+
+    def fork(self, redo: Collection[str], *, background: bool = False) -> Self:
+        with self.trail.lock:
+            root = self._root.reopened(set(redo))
+        root.heads = root.tails = self._root.heads
+        kept = {child.key for child in root.children if child.replay is not None}
+        bounds = dict(self._bounds)
+        for child in self._root.children:
+            if child.key not in kept:
+                bounds[child.name] = min(child.checkpoint_id, bounds.get(child.name, "~"))
+        return type(self)(self._of, root, bounds, background=background)
+
+    def withdrawal(self) -> Iterable[Any]:
+        self._withdrawn = True
+        return self._format.custom(event="withdrawn", attempt=self.trail.recorder.number)
+
+    async def adopt(self) -> Iterable[Any]:
+        of = self._of
+        if of.half_written:
+            raise RuntimeError("the checkpointer failed while a re-run was being saved")
+        if self._rewound is not None and of.saver is not None:
+            latest = await ask(of.saver, of.is_async, "get_tuple", of.thread)
+            if latest is not None and latest.checkpoint["id"] != of.left_at:
+                raise RuntimeError("another call changed the thread during the recovery")
+            commit = self._rewound.commit(of.is_async)
+            try:
+                await (asyncio.shield(commit) if of.is_async else commit)
+            finally:
+                of.half_written = self._rewound.committing
+        if not self._withdrawn:
+            return ()
+        number = self.trail.recorder.number
+        return [*self._format.custom(event="reinstated", attempt=number), *self._last_state]
+
+    def _approved(self) -> list[Frame]:
+        return [frame for frame in self._root.children if self._of.resuming and frame.wave == 1]
+
+    def _noted(self, chunk: Any) -> Any:
+        if self._format.is_state(chunk):
+            self._last_state = [chunk]
+        return chunk
+
+    def _record_input(self, recorder: Recorder) -> None:
+        input = self._input
+        earlier = [Edge(parent=step.id, evidence="control") for step in recorder.steps[-1:]]
+        if isinstance(input, Command) and input.resume is not None:
+            recorder.record(recorder.draft("user", input.resume, kind="user", edges=earlier))
+        elif message := users_turn(input):
+            recorder.record(recorder.draft("user", str(message.text), kind="user"))
+        self._root.heads = self._root.tails = tuple(step.id for step in recorder.steps[-1:])
+
+    async def _remember_start(self, recorder: Recorder) -> None:
+        of = self._of
+        of.original_input = Snapshot(of.input)
+        if of.saver is None:
+            return
+        latest = await ask(of.saver, of.is_async, "get_tuple", of.thread)
+        heads: dict[str | None, Snapshot[Any]] = {None: Snapshot(latest)}
+        effective = internals.effective_config(of.graph, of.config)
+        if named := effective["configurable"].get("checkpoint_id"):
+            saved = await ask(of.saver, of.is_async, "get_tuple", address(of.thread, named))
+            heads[named] = Snapshot(saved)
+        of.heads = heads
+        if of.resuming and latest is not None and recorder.ledger is not None:
+            if spent := latest.metadata.get("riskwake_spent"):
+                recorder.ledger.presume(json.loads(spent), rolled_back=True)
+            moved = of.call.run.note not in (None, latest.checkpoint["id"])
+            if moved and latest.metadata.get("source") != "update":
+                recorder.unsound = (
+                    "another process ran a part of the run, and its calls are unknown"
+                )
+
+    def _config(self, recorder: Recorder) -> RunnableConfig:
+        config = self._of.config.copy()
+        config["configurable"] = {**config.get("configurable", {}), EXECUTION_KEY: self}
+        if self._rewound is not None:
+            config["configurable"][SAVER_KEY] = self._rewound
+        if not self._is_first:
+            config.pop("run_id", None)  # a tracer has closed that run already
+        if self._background:
+            config.pop("callbacks", None)
+        marks: dict[str, Any] = {"riskwake_attempt": recorder.number} if recorder.number else {}
+        if recorder.ledger and recorder.ledger.spent:
+            # In the checkpoint, so that whichever process resumes a paused re-run is bound too.
+            marks["riskwake_spent"] = json.dumps(sorted(recorder.ledger.spent))
+        if marks:
+            config["metadata"] = {**(config.get("metadata") or {}), **marks}
+        return config
+
+
+def on_loop_exit(loop: Any, *args: Any) -> Interception | None:
+    execution = Loop(loop).configurable.get(EXECUTION_KEY)
+    return execution and _exit(execution, loop, args)
+
+
+def _exit(execution: GraphExecution, loop: Any, args: tuple[Any, ...]) -> Interception:
+    result = yield (loop, *args), {}
+    with execution.trail.recorder.observing():
+        execution.exiting(Loop(loop), args[1])
+    return result

@@ -1,0 +1,122 @@
+"""The tree of tasks that an execution ran, and which of them a rollback keeps.
+
+A task's children fall into waves. Tasks of one wave cannot have seen each other's results, so
+running one again discards only the waves after it.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Hashable, Iterator, Set
+from dataclasses import dataclass, field
+from typing import Any
+
+from riskwake_langgraph.snapshot import Snapshot
+
+Writes = list[tuple[str, Any]]
+
+
+@dataclass(eq=False, kw_only=True)
+class Frame:
+    name: str = ""
+    agent: str = ""
+    key: Hashable = None
+    """The same for the same task in every attempt."""
+    path: tuple[Any, ...] = ()
+    parent: Frame | None = None
+    wave: int = 0
+    checkpoint_id: str = ""
+    steps: list[str] = field(default_factory=list)
+    steps_within: set[str] = field(default_factory=set)
+    """Its own and its descendants'."""
+    heads: tuple[str, ...] = ()
+    """The steps that led to it."""
+    tails: tuple[str, ...] = ()
+    """The steps that its result rests on."""
+    children: list[Frame] = field(default_factory=list)
+    writes: Snapshot[Writes] | None = None
+    handled_error: BaseException | None = None
+    error: BaseException | None = None
+    mutates: bool = False
+    bound: bool = False
+    """It came of its parent's own work, and so goes whenever the parent runs again."""
+    saw_tool: bool = False
+    replay: Writes | None = None
+    earlier: dict[Hashable, Frame] = field(default_factory=dict)
+    """Children from the attempt before that this one has yet to meet."""
+    marker: Hashable = None
+    waves: int = 0
+    triggered_by: dict[str, list[tuple[Frame, int, Any]]] = field(default_factory=dict)
+    """For each channel, the children that wrote it, with their superstep and what they wrote."""
+
+    @property
+    def replayable(self) -> bool:
+        return (self.writes is not None or self.handled_error is not None) and not self.mutates
+
+    def wave_for(self, marker: Hashable) -> int:
+        if marker != self.marker:
+            self.marker, self.waves = marker, self.waves + 1
+        return self.waves
+
+    def own(self, step_id: str) -> None:
+        self.steps.append(step_id)
+        for frame in self.lineage():
+            frame.steps_within.add(step_id)
+
+    def advance(self, used: Set[str] | tuple[str, ...], made: tuple[str, ...]) -> None:
+        self.tails = (*(s for s in self.tails if s not in used and s not in made), *made)
+
+    def lineage(self) -> Iterator[Frame]:
+        frame: Frame | None = self
+        while frame is not None:
+            yield frame
+            frame = frame.parent
+
+    def reach(self, targets: Set[str]) -> set[str]:
+        """The steps lost if this task runs again in order to redo `targets`."""
+        lost = set(self.steps)
+        for child, fate in self._fates(targets):
+            if fate == "lost":
+                lost |= child.steps_within
+            elif fate == "reopened":
+                lost |= child.reach(targets)
+        return lost
+
+    def reopened(self, targets: Set[str], parent: Frame | None = None) -> Frame:
+        """This task as it stands before it runs again: just the children that are kept."""
+        shell = Frame(
+            name=self.name,
+            agent=self.agent,
+            key=self.key,
+            path=self.path,
+            parent=parent,
+            wave=self.wave,
+            checkpoint_id=self.checkpoint_id,
+        )
+        for child, fate in self._fates(targets):
+            if fate == "lost":
+                continue
+            if fate == "reopened":
+                heir = child.reopened(targets, shell)
+            else:
+                replay = child.writes.restore() if child.writes else []
+                heir = dataclasses.replace(child, parent=shell, replay=replay)
+            shell.children.append(heir)
+            shell.earlier[heir.key] = heir
+            shell.steps_within |= heir.steps_within
+            shell.waves = max(shell.waves, heir.wave)
+        return shell
+
+    def _fates(self, targets: Set[str]) -> Iterator[tuple[Frame, str]]:
+        children = list(self.children)
+        tainted = {
+            child
+            for child in children
+            if child.bound or not child.replayable or not child.steps_within.isdisjoint(targets)
+        }
+        first = min((child.wave for child in tainted), default=self.waves)
+        for child in children:
+            if child.wave > first or child.bound:
+                yield child, "lost"
+            else:
+                yield child, "reopened" if child in tainted else "kept"

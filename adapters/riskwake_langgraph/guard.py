@@ -1,0 +1,40 @@
+"""Asks the ledger before a tool or a declared node runs, and tells it afterwards."""
+
+from typing import Any, Literal
+
+from langgraph.errors import GraphInterrupt
+
+from riskwake.adapter import Entry, ToolCall
+from riskwake_langgraph.snapshot import Snapshot
+from riskwake_langgraph.turn import Turn
+
+
+class Guard:
+    def __init__(self, turn: Turn, group: Literal["tools", "nodes"], call: ToolCall) -> None:
+        """Raises AttemptEnded if the call must not be made."""
+        recorder = self._recorder = turn.recorder
+        self.step_id = recorder.new_id()
+        self.entry: Entry | None = None
+        if turn.covered:
+            recorder.proceed()
+        else:
+            self.entry = recorder.admit(group, call, self.step_id)
+        if self.entry is not None:
+            with turn.trail.lock:
+                turn.frame.own(self.step_id)  # now, so that a call that never ends is a barrier
+        self.covers = turn.covered or (
+            self.entry is not None and self.entry.declaration is not None
+        )
+        self.answered = self.entry is not None and self.entry.done
+
+    def answer(self) -> Any:
+        assert self.entry is not None
+        return self.entry.receipt.restore()
+
+    def succeeded(self, result: Any, receipt: Any) -> None:
+        if self.entry is not None and not self.answered:
+            self.entry.complete(Snapshot(result).restore(), Snapshot(receipt))
+
+    def raised(self, error: BaseException) -> None:
+        if self.entry is not None and self._recorder.ledger and isinstance(error, GraphInterrupt):
+            self._recorder.ledger.forget(self.entry)

@@ -1,0 +1,148 @@
+"""Every use of a private API of LangGraph or LangChain. test_internals.py fails if one moves."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool
+from langgraph._internal import _constants
+from langgraph._internal._config import ensure_config
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.serde.types import TASKS
+from langgraph.constants import TAG_HIDDEN
+from langgraph.pregel import Pregel, _loop, _runner
+from langgraph.pregel._io import read_channels
+from langgraph.types import PregelExecutableTask
+
+from riskwake_langgraph.intercept import Hook, intercept
+
+Graph = Pregel[Any, Any, Any, Any]
+
+# LangGraph keeps keys with this prefix out of checkpoints and streams.
+EXECUTION_KEY = "__pregel_riskwake"
+SAVER_KEY = _constants.CONFIG_KEY_CHECKPOINTER
+SENDS = TASKS
+RETURN = _constants.RETURN
+
+
+def install(*, task: Hook, cache: Hook, loop_exit: Hook, model: Hook, tool: Hook) -> None:
+    """The hooks are process-wide, and leave alone whatever is not part of a watched run."""
+    for owner, names, hook in (
+        (_runner, ("run_with_retry", "arun_with_retry"), task),
+        (_loop.SyncPregelLoop, ("match_cached_writes",), cache),
+        (_loop.AsyncPregelLoop, ("amatch_cached_writes",), cache),
+        (_loop.PregelLoop, ("_suppress_interrupt",), loop_exit),
+        (BaseChatModel, ("_generate_with_cache", "_agenerate_with_cache"), model),
+        (BaseTool, ("run", "arun"), tool),
+    ):
+        for name in names:
+            intercept(owner, name, hook)
+
+
+class Task:
+    """One run of a node, or one call of a functional `@task`."""
+
+    def __init__(self, task: PregelExecutableTask) -> None:
+        self._task = task
+        metadata = task.config["metadata"]
+        self.name, self.input, self.writes = task.name, task.input, task.writes
+        self.triggers, self.path = task.triggers, task.path
+        self.configurable = task.config["configurable"]
+        self.agent_name: str | None = metadata.get("lc_agent_name")
+        self.superstep: int = metadata["langgraph_step"]
+        self.namespace = str(self.configurable["checkpoint_ns"])
+        self.scope: str = self.namespace.rpartition("|")[0]
+        """The namespace of the graph invocation that it belongs to."""
+
+    @property
+    def is_call(self) -> bool:
+        return self.path[-1] is True
+
+    @property
+    def handles_error_of(self) -> tuple[Any, ...] | None:
+        """The path of the failed task, if this is its error handler."""
+        return self.path[:-2] if "node_error_handler" in self.path[2:] else None
+
+    @property
+    def invocation(self) -> int:
+        """Counts the graphs that one parent task has invoked."""
+        last = self.scope.rpartition("|")[2]
+        return int(last) if last.isdecimal() else 0
+
+    @property
+    def parent_namespace(self) -> str:
+        return self.scope.rpartition("|")[0] if self.invocation else self.scope
+
+    @property
+    def root_checkpoint_id(self) -> str:
+        return str(self.configurable["checkpoint_map"].get("", ""))
+
+    def hide(self) -> None:
+        """Keeps its writes out of the `updates` stream."""
+        self._task.config["tags"] = [*self._task.config.get("tags", ()), TAG_HIDDEN]
+
+
+def is_state(channel: str) -> bool:
+    """As opposed to routing and bookkeeping."""
+    return channel in (RETURN, "__root__", "__end__") or not channel.startswith(
+        ("branch:", "join:", "__")
+    )
+
+
+class Loop:
+    """One invocation of a graph."""
+
+    def __init__(self, loop: _loop.PregelLoop) -> None:
+        self._loop = loop
+        self.configurable = loop.config["configurable"]
+
+    def runs(self, graph: Graph) -> bool:
+        return self._loop.nodes is graph.nodes
+
+    def output(self, graph: Graph) -> Any:
+        return read_channels(self._loop.channels, graph.output_channels)
+
+    @property
+    def checkpoint_id(self) -> str:
+        return self._loop.checkpoint["id"]
+
+
+def effective_config(graph: Graph, config: RunnableConfig | None) -> RunnableConfig:
+    return ensure_config(graph.config, config)
+
+
+def is_subgraph_call(config: RunnableConfig) -> bool:
+    return _constants.CONFIG_KEY_TASK_ID in config["configurable"]
+
+
+def saver_of(graph: Graph, config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
+    return None if graph.checkpointer is True else graph._resolve_checkpointer(config)
+
+
+def prompt_of(model: BaseChatModel, input: Any) -> Sequence[BaseMessage]:
+    return model._convert_input(input).to_messages()
+
+
+def will_stream(model: BaseChatModel, **call: Any) -> bool:
+    """Whether someone would see the reply's tokens as they come."""
+    tests: tuple[Callable[..., bool], ...] = (
+        model._should_stream,
+        model._should_use_protocol_streaming,
+    )
+    return any(test(async_api=True, **call) for test in tests)
+
+
+def streams_natively(model: BaseChatModel, *, is_async: bool, **call: Any) -> bool:
+    """Otherwise `stream` just calls `invoke`."""
+    return model._should_stream(async_api=is_async, **{**call, "stream": True})
+
+
+def call_parameters(model: BaseChatModel, **call: Any) -> dict[str, Any]:
+    return model._get_invocation_params(**call)
+
+
+def own_arguments(tool: BaseTool, tool_input: dict[str, Any]) -> dict[str, Any]:
+    """Without the state, store and runtime that the framework injects."""
+    return tool._filter_injected_args(tool_input)

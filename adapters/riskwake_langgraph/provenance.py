@@ -1,0 +1,70 @@
+"""Which earlier steps a prompt holds."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
+
+from riskwake.adapter import Edge, Step
+
+# These bound the work for one prompt, however long the history grows.
+_MAX_MESSAGES, _MAX_SEARCHED, _MAX_CANDIDATES = 32, 4, 32
+_SHORTEST_QUOTE, _QUOTE_PROBE = 12, 200
+
+
+class Provenance:
+    def __init__(self, steps: Iterable[Step]) -> None:
+        self._steps: dict[str, Step] = {}
+        self._recent: list[Step] = []
+        self._by_mark: dict[tuple[str, str | None], Step] = {}
+        for step in steps:
+            self.add(step)
+
+    def __getitem__(self, step_id: str) -> Step:
+        return self._steps[step_id]
+
+    def add(self, step: Step, message: BaseMessage | None = None) -> None:
+        self._steps[step.id] = step
+        self._recent.append(step)
+        marks = [("text", step.content), ("id", message.id if message else None)]
+        marks += [("asks", call.id) for call in step.tool_calls]
+        marks += [("answers", step.answers.id)] if step.answers else []
+        self._by_mark.update((mark, step) for mark in marks if mark[1])
+
+    def alias(self, message: BaseMessage, step_id: str) -> None:
+        """For a message that a node made out of a step, such as its text under a heading."""
+        if text := str(message.text):
+            self._by_mark.setdefault(("text", text), self._steps[step_id])
+
+    def asker(self, call_id: str | None) -> Step | None:
+        return self._by_mark.get(("asks", call_id))
+
+    def source(self, message: BaseMessage) -> Step | None:
+        find = self._by_mark.get
+        if isinstance(message, ToolMessage):
+            return find(("answers", message.tool_call_id)) or find(("text", str(message.text)))
+        if isinstance(message, AIMessage) and message.tool_calls:
+            return self.asker(message.tool_calls[0]["id"])
+        return find(("id", message.id)) or find(("text", str(message.text)))
+
+    def edges(self, agent: str, prompt: Sequence[BaseMessage]) -> list[Edge]:
+        """To the messages new to this agent and its own last turn, and to steps quoted verbatim."""
+        found: dict[str, str] = {}
+        unknown: list[BaseMessage] = [m for m in prompt[:1] if isinstance(m, SystemMessage)]
+        for message in islice(reversed(prompt), _MAX_MESSAGES):
+            if (step := self.source(message)) is None:
+                unknown.append(message)
+                continue
+            found[step.id] = "prompt"
+            if step.agent == agent and step.kind == "agent":
+                break
+        texts = [str(message.text) for message in unknown[:_MAX_SEARCHED]]
+        quoted: set[str] = set()
+        for step in self._recent[: -_MAX_CANDIDATES - 1 : -1] if texts else ():
+            content = step.content or ""
+            if len(content) < _SHORTEST_QUOTE or content in quoted:
+                continue
+            if any(content[:_QUOTE_PROBE] in text and content in text for text in texts):
+                found.setdefault(step.id, "quote")
+                quoted.add(content)
+        return [Edge(parent=parent, evidence=found[parent]) for parent in reversed(found)]

@@ -1,0 +1,139 @@
+"""Places each task of one execution in the tree of frames, and finds what triggered it."""
+
+import threading
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+from langgraph.types import Send
+
+from riskwake.adapter import Recorder
+from riskwake_langgraph.frames import Frame, Writes
+from riskwake_langgraph.internals import RETURN, SENDS, Task, is_state
+from riskwake_langgraph.provenance import Provenance
+
+
+class Trail:
+    def __init__(self, recorder: Recorder, root: Frame, *, keeps_writes: bool) -> None:
+        self.recorder, self.root, self.keeps_writes = recorder, root, keeps_writes
+        self.provenance = Provenance(recorder.steps)
+        self.lock = threading.RLock()
+        self.open = True
+        self.by_namespace: dict[str, Frame] = {}
+        self._running: set[Frame] = set()
+        self._reported: list[BaseException] = []
+        self._calls_finished = 0
+
+    @property
+    def matters(self) -> bool:
+        """Work that outlives its execution is left alone, unless a rollback withdrew it."""
+        return self.open or self.recorder.ended is not None
+
+    def is_news(self, error: BaseException) -> bool:
+        """An error is one step, however many tasks it passes through."""
+        if any(error is seen for seen in self._reported):
+            return False
+        self._reported.append(error)
+        return True
+
+    def begin(self, task: Task, parent: Frame, *, bound: bool) -> Frame:
+        """The task's frame. If it has a `replay`, the task need not run. Raises AttemptEnded."""
+        with self.lock:
+            self.recorder.proceed(quiet=self._running <= set(parent.lineage()))
+            frame = Frame()
+            with self.recorder.observing():
+                frame = self._place(task, parent, bound)
+                self._running.add(frame)
+            return frame
+
+    def end(self, task: Task, frame: Frame, writes: Writes) -> None:
+        with self.lock:
+            self._running.discard(frame)
+            self.by_namespace.pop(task.namespace, None)
+            self._calls_finished += task.is_call
+            if (parent := frame.parent) is None:
+                return
+            parent.advance(frame.heads, frame.tails)
+            for channel, value in writes:
+                if channel == RETURN or not is_state(channel):
+                    parent.triggered_by.setdefault(channel, []).append(
+                        (frame, task.superstep, value)
+                    )
+
+    def _place(self, task: Task, parent: Frame, bound: bool) -> Frame:
+        key = (task.invocation, task.superstep, task.name, repr(task.path))
+        heads = tuple(dict.fromkeys(self._heads(task, parent)))
+        marker: Hashable = (task.scope, task.superstep)
+        if task.is_call:
+            marker = self._calls_finished
+        elif failed_path := task.handles_error_of:
+            marker = key
+            for sibling in parent.children:
+                if sibling.path[:3] == failed_path:
+                    sibling.handled_error = sibling.error
+        if frame := parent.earlier.pop(key, None):
+            if frame.wave == parent.waves:
+                parent.marker = marker
+        else:
+            frame = Frame(
+                name=task.name,
+                agent=self._agent(task, parent),
+                key=key,
+                path=task.path,
+                parent=parent,
+                wave=self._wave(parent, key, marker),
+                checkpoint_id=task.root_checkpoint_id,
+                bound=bound or bool(parent.steps),
+            )
+            parent.children.append(frame)
+        if frame.replay is None:
+            frame.heads = frame.tails = heads
+            self.by_namespace[task.namespace] = frame
+        return frame
+
+    def _wave(self, parent: Frame, key: tuple[Any, ...], marker: Hashable) -> int:
+        # A sibling that failed to start last time belongs with those that were kept.
+        for sibling in parent.earlier.values():
+            if isinstance(marker, tuple) and sibling.key[:2] == key[:2]:  # type: ignore[index]
+                return sibling.wave
+        return parent.wave_for(marker)
+
+    def _agent(self, task: Task, parent: Frame) -> str:
+        if task.agent_name and task.name == "model":
+            return task.agent_name
+        return task.name if parent is self.root or task.is_call else f"{parent.agent}/{task.name}"
+
+    def _heads(self, task: Task, parent: Frame) -> tuple[str, ...]:
+        senders = list(self._senders(task, parent))
+        if senders:
+            return tuple(step for sender in senders for step in sender.tails)
+        if task.is_call:
+            # Calls of one function are a fan-out, unless one's result is the other's argument.
+            peers = {s for child in parent.children if child.name == task.name for s in child.steps}
+            inputs = [
+                s for child in parent.children if child.name == task.name for s in child.heads
+            ]
+            return tuple(s for s in (*parent.tails, *inputs) if s not in peers)
+        return parent.tails
+
+    def _senders(self, task: Task, parent: Frame) -> Iterator[Frame]:
+        written = parent.triggered_by
+        if task.is_call:
+            given = [*task.input[0], *task.input[1].values()]
+            given += [item for value in given if isinstance(value, list | tuple) for item in value]
+            ids = {id(value) for value in given if value is not None}
+            yield from (frame for frame, _, value in written.get(RETURN, ()) if id(value) in ids)
+        elif isinstance(task.path[1], int):
+            sends = [
+                (frame, send)
+                for frame, superstep, send in written.get(SENDS, ())
+                if superstep == task.superstep - 1
+                and isinstance(send, Send)
+                and send.node == task.name
+            ]
+            exact = [frame for frame, send in sends if send.arg is task.input]
+            yield from exact or (frame for frame, _ in sends)
+        else:
+            for channel in task.triggers:
+                writers = written.get(channel, [])
+                yield from (frame for frame, superstep, _ in writers if superstep < task.superstep)
+                writers[:] = [writer for writer in writers if writer[1] >= task.superstep]

@@ -1,0 +1,66 @@
+"""The task that is running now, as the hooks on models and tools see it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.messages import BaseMessage
+
+from riskwake.adapter import Edge, Recorder, Step, speaker
+from riskwake_langgraph.frames import Frame
+
+if TYPE_CHECKING:
+    from riskwake_langgraph.trail import Trail
+
+
+@dataclass(frozen=True)
+class Turn:
+    trail: Trail
+    frame: Frame
+    in_tool: bool = False
+    in_model: bool = False
+    covered: bool = False
+    """Inside a `once` or `Undo` call, whose declaration speaks for all that it calls."""
+
+    @property
+    def recorder(self) -> Recorder:
+        return self.trail.recorder
+
+    @property
+    def agent(self) -> str:
+        return self.frame.agent
+
+    @contextmanager
+    def running(self, **changes: Any) -> Iterator[None]:
+        token = speaker.set(replace(self, **changes) if changes else self)
+        try:
+            yield
+        finally:
+            speaker.reset(token)
+
+    def edges(self, evidence: Iterable[Edge] = ()) -> list[Edge]:
+        """The edges with better evidence, and to the steps that led here."""
+        edges = {parent: Edge(parent=parent, evidence="control") for parent in self.frame.tails}
+        return list((edges | {edge.parent: edge for edge in evidence}).values())
+
+    def record(
+        self, agent: str, content: Any, message: BaseMessage | None = None, **fields: Any
+    ) -> Step:
+        step = self.recorder.record(self.recorder.draft(agent, content, **fields))
+        self.adopt(step, message)
+        return step
+
+    def adopt(self, step: Step, message: BaseMessage | None = None) -> None:
+        """Makes a recorded step this task's."""
+        with self.trail.lock:
+            self.frame.own(step.id)
+            self.frame.advance({edge.parent for edge in step.edges}, (step.id,))
+            self.trail.provenance.add(step, message)
+
+
+def current_turn() -> Turn | None:
+    turn = speaker.get()
+    return turn if isinstance(turn, Turn) and turn.trail.matters else None
