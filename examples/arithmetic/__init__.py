@@ -1,0 +1,1 @@
+"""A team of agents works through a sum, one operation each, on a real model."""
