@@ -21,12 +21,16 @@ if TYPE_CHECKING:
     from riskwake.model.step import Step, ToolCall
     from riskwake.monitor.api import feedback, flush, watch
     from riskwake.monitor.context import capture, identify
+    from riskwake.monitor.own_agents import Agents
+    from riskwake.monitor.own_run import AgentRun
     from riskwake.monitor.settings import Candidates
     from riskwake.monitor.speaker import correction
     from riskwake.recover.plan import Plan
     from riskwake.recover.settings import Budget, Recovery, Replay, Undo
 
 __all__ = [
+    "AgentRun",
+    "Agents",
     "AlarmRaised",
     "Assessment",
     "AttentionNeeded",
@@ -67,6 +71,8 @@ _HOMES = (
     "model.step",
     "monitor.api",
     "monitor.context",
+    "monitor.own_agents",
+    "monitor.own_run",
     "monitor.settings",
     "monitor.speaker",
     "recover.plan",

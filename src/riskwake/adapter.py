@@ -10,6 +10,7 @@ from riskwake.monitor.execution import Execution
 from riskwake.monitor.model_call import ModelCall, signals_from_logprobs
 from riskwake.monitor.plain import as_text, plain
 from riskwake.monitor.recorder import Recorder
+from riskwake.monitor.snapshots import Snapshot
 from riskwake.monitor.speaker import speaker
 from riskwake.monitor.watcher import Watcher
 from riskwake.recover.ledger import Entry
@@ -29,6 +30,7 @@ __all__ = [
     "ModelCall",
     "Recorder",
     "Signals",
+    "Snapshot",
     "Step",
     "ToolCall",
     "Watcher",

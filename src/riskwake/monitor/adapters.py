@@ -41,6 +41,10 @@ class Adapter(Protocol):
 
 
 def adapter_for(target: object) -> Adapter:
+    from riskwake.monitor.own_agents import OwnAgentsAdapter  # it imports this module
+
+    if (own := OwnAgentsAdapter()).accepts(target):
+        return own
     installed = entry_points(group="riskwake.adapters")
     # An app of a framework that was never imported cannot exist, so no other framework loads.
     for entry_point in installed:
@@ -50,6 +54,7 @@ def adapter_for(target: object) -> Adapter:
                 return adapter
     hint = " Call .compile() on it first." if hasattr(target, "compile") else ""
     raise InputError(
-        f"cannot watch a {type(target).__name__}.{hint} riskwake watches compiled graphs and teams "
-        f"of: {', '.join(sorted(installed.names))}."
+        f"cannot watch a {type(target).__name__}.{hint} riskwake watches compiled LangGraph "
+        "graphs, AutoGen teams and agents, and riskwake.Agents() for code without a framework. "
+        f"Installed adapters: {', '.join(sorted(installed.names))}."
     )

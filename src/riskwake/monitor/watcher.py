@@ -67,11 +67,18 @@ class Watcher:
         return contained("adapter")
 
     def open(
-        self, input: Any, *, task: Any, thread_id: object = None, resuming: bool = False
+        self,
+        input: Any,
+        *,
+        task: Any,
+        thread_id: object = None,
+        resuming: bool = False,
+        conversation_id: str | None = None,
     ) -> Call:
         """Begins a call. With `resuming` it goes on with the thread's paused run, if one is known.
 
         `input` is for the user's check, and `task` is what the app was asked, in words.
+        `conversation_id` is for a runtime without threads; `riskwake.identify` overrules it.
         """
         thread = None if thread_id is None else as_name(thread_id)
         live = self._paused.pop(thread) if thread else None
@@ -83,7 +90,7 @@ class Watcher:
                 stored = self.sinks.store.paused_run(self.settings.app, thread)
                 live = self._taken_over(stored, input) if stored else None
         if live is None:
-            live = self._new(input, task, thread)
+            live = self._new(input, task, thread, conversation_id)
             if resuming:
                 live.recorder.unsound = "the run began elsewhere, and its tool calls are unknown"
         live.run = live.run.replace(status="running", ended_ns=None)
@@ -91,9 +98,9 @@ class Watcher:
         sinks_of_recent_runs.put(live.run.id, self.sinks)
         return Call(live, self._sampler, partial(self._ended, thread, open_captures()))
 
-    def _new(self, input: Any, task: Any, thread: str | None) -> LiveRun:
+    def _new(self, input: Any, task: Any, thread: str | None, fallback: str | None) -> LiveRun:
         named, prepared = identity.get(), self._profiles.current()
-        conversation = thread or named.conversation_id
+        conversation = thread or named.conversation_id or fallback
         run = Run(
             id=named.claim_run_id() or os.urandom(16).hex(),
             app=self.settings.app,
