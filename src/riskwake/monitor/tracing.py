@@ -1,7 +1,8 @@
 """Turns events into OpenTelemetry spans: one for the call, and one for each step under it."""
 
 import os
-from collections import OrderedDict
+import threading
+from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,6 +14,7 @@ from opentelemetry.context import Context
 from riskwake.formats import spans
 from riskwake.model.events import Event, RunEnded, RunStarted, StepScored
 from riskwake.model.run import Outcome
+from riskwake.monitor.background import Worker
 from riskwake.monitor.privacy import Privacy
 
 if TYPE_CHECKING:
@@ -26,15 +28,20 @@ class _Trace:
     root: trace.Span = trace.INVALID_SPAN
     context: Context | None = None
     steps: dict[str, trace.SpanContext] = field(default_factory=dict)
+    pending: deque[StepScored] = field(default_factory=deque)
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class SpanSink:
+    """Makes steps' spans in batches, which costs far less, and at the latest as the call ends."""
+
     def __init__(
         self, provider: Callable[[], trace.TracerProvider | None], privacy: Privacy
     ) -> None:
         self._provider, self._privacy = provider, privacy
         self._tracer: trace.Tracer = trace.NoOpTracer()
         self._traces: OrderedDict[str, _Trace] = OrderedDict()
+        self._later = Worker("spans", self._catch_up, linger=0.1)
 
     def publish(self, event: Event) -> None:
         if isinstance(event, RunStarted):
@@ -42,8 +49,11 @@ class SpanSink:
         elif (open_trace := self._traces.get(event.run.id)) is None:
             return
         elif isinstance(event, StepScored):
-            self._step(open_trace, event)
+            if open_trace.root.is_recording():
+                open_trace.pending.append(event)
+                self._later.submit(open_trace)
         elif isinstance(event, RunEnded):
+            self._catch_up([open_trace])
             self._end(open_trace, event)
 
     def feedback(self, run_id: str, outcome: Outcome) -> None:
@@ -63,9 +73,13 @@ class SpanSink:
         )
         open_trace.context = trace.set_span_in_context(open_trace.root)
 
+    def _catch_up(self, traces: list[_Trace]) -> None:
+        for open_trace in traces:
+            with open_trace.lock:
+                while open_trace.pending:
+                    self._step(open_trace, open_trace.pending.popleft())
+
     def _step(self, open_trace: _Trace, event: StepScored) -> None:
-        if not open_trace.root.is_recording():
-            return
         step = self._privacy.step(event.step)
         span = self._tracer.start_span(
             spans.step_span_name(step),

@@ -48,7 +48,7 @@ class Planner:
             agents=self._agents(accused),
             correction=compose(
                 self._recovery.correction,
-                failed.outcome.reason if failed.outcome else None,
+                self._reason(),
                 self._report.run.task,
                 [self._steps[index] for index in suspects],
             ),
@@ -69,6 +69,16 @@ class Planner:
             correction=plan.correction,
         )
         return rollback, redo
+
+    def _reason(self) -> str | None:
+        """A re-run that was refused a call has not made the check's complaint any less true."""
+        reasons = []
+        for attempt in reversed(self._report.attempts):
+            if attempt.outcome is not None:
+                reasons.append(attempt.outcome.reason)
+                if attempt.outcome.source != "ledger":
+                    break
+        return "; then, ".join(dict.fromkeys(filter(None, reversed(reasons)))) or None
 
     def _clip(self, indices: Collection[int]) -> tuple[tuple[int, ...], tuple[Barrier, ...]]:
         """The steps that can safely run again, and the barriers in the way of the others."""

@@ -48,3 +48,6 @@ def runs(
             str(len(run.attempts)),
         )
     console().print(table)
+    if replayed := [run.replayed for run in found if run.replayed]:
+        beyond = sum(not replay.repaired for replay in replayed)
+        print(f"No replay repaired {beyond} of the {len(replayed)} runs here that replay labelled.")

@@ -1,6 +1,7 @@
 """`riskwake show`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -8,11 +9,12 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from riskwake.cli.options import AsJson, StoreUrl, existing_store
+from riskwake.cli.options import AsJson, ProfilePath, StoreUrl, existing_store, profile_or_empty
 from riskwake.cli.terminal import console, print_json, printable, risk_bar
 from riskwake.cli.wording import ranges, standing, steps_named, suspects_line, verdict
 from riskwake.model.assessment import Assessment, summarise
 from riskwake.model.errors import InputError
+from riskwake.model.profile import Profile
 from riskwake.model.recording import StoredRun
 from riskwake.model.run import Attempt, Rollback
 from riskwake.model.step import Step
@@ -36,6 +38,7 @@ _DECISIONS = {
 def show(
     run: Annotated[str, typer.Argument(help="A run's id, or the start of it.")],
     store: StoreUrl = None,
+    profile: ProfilePath = None,
     as_json: AsJson = False,
 ) -> None:
     """Draw one run: the risk of each step, the suspect steps, and each attempt."""
@@ -48,12 +51,31 @@ def show(
             stored = opened.load(matches[0].id) if matches else None
     if stored is None:
         raise InputError(f"no run {run!r} in the store; `riskwake runs` lists them")
+    stored = _located(stored, profile_or_empty(profile))
     if as_json:
         steps = [assessment for _, assessment in stored.attempt(stored.run.standing)]
         fields = stored.run.model_dump(mode="json", exclude={"id"})
         print_json({**fields, "recovered": stored.run.recovered, **summarise(stored.run.id, steps)})
     else:
         console().print(*_draw(stored), sep="\n")
+
+
+def _located(stored: StoredRun, profile: Profile) -> StoredRun:
+    """A run that only later feedback failed has no suspects yet."""
+    from riskwake.locate.locator import Locator
+
+    run = stored.run
+    attempts = list(run.attempts or (Attempt(),))
+    if run.outcome is None or run.outcome.success or attempts[run.standing].suspects:
+        return stored
+    if profile.id not in (None, run.profile_id):
+        raise InputError(f"the run was scored with profile {run.profile_id}, not {profile.id}")
+    pairs = stored.attempt(run.standing)
+    suspects = Locator(profile).locate(run, [step for step, _ in pairs], [a for _, a in pairs])
+    if profile.id != run.profile_id:
+        suspects = suspects.replace(reason=f"name profile {run.profile_id} with --profile")
+    attempts[run.standing] = attempts[run.standing].replace(suspects=suspects)
+    return replace(stored, run=run.replace(attempts=tuple(attempts)))
 
 
 def _draw(stored: StoredRun) -> Iterator[RenderableType]:
