@@ -1,4 +1,5 @@
 import json
+import os
 from dataclasses import dataclass
 
 import pytest
@@ -14,7 +15,8 @@ settings.load_profile("seeded")
 def isolated(tmp_path, monkeypatch):
     """Each test has its own folder, and so its own default store."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("RISKWAKE_STORE", raising=False)
+    for name in [name for name in os.environ if name.startswith(("RISKWAKE_", "OTEL_"))]:
+        monkeypatch.delenv(name)
 
 
 @dataclass

@@ -120,6 +120,11 @@ def recovering(graph, check=no_wrong_answer, watching=None, **recovery):
     )
 
 
+def from_the_start(report, plan):
+    """A policy that asks for all that it can get."""
+    return plan.replace(steps=range(len(report.steps)), agents=[s.agent for s in report.steps])
+
+
 def invoke(app, input, config=None, **options):
     return app.invoke(input, config, **options)
 
