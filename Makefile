@@ -27,7 +27,7 @@ pin:
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	.venv/bin/python $(INSTALL) pip
-	.venv/bin/python $(INSTALL) --editable '.[langgraph,server,cluster,learn,plots]' --group dev
+	.venv/bin/python $(INSTALL) --editable '.[langgraph,autogen,server,cluster,learn,plots]' --group dev
 	touch $@
 
 .venv-demo/installed: pyproject.toml constraints.txt

@@ -1,0 +1,47 @@
+"""The closed loop on a real model. Replies are kept in FOLDER, so it resumes where it stopped."""
+
+import argparse
+import re
+import tempfile
+from pathlib import Path
+
+from arithmetic.__main__ import PROFILE
+from arithmetic.model import add_model_options, load_model
+from closed_loop import studies
+from closed_loop.samples import Samples
+from closed_loop.trials import Bench
+from local_model import DEFAULT_MODEL
+
+STUDIES = ("styles", "arms", "guided", "labels")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m closed_loop", description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--only", nargs="+", choices=STUDIES, default=STUDIES)
+    parser.add_argument("--failures", type=int, default=160)
+    parser.add_argument("--correction", default="none", help="as the `styles` study suggests")
+    parser.add_argument("--profile", type=Path, help="fitted on your model's recorded runs")
+    add_model_options(parser)
+    options = parser.parse_args()
+
+    options.folder.mkdir(parents=True, exist_ok=True)
+    replies = options.folder / f"{re.sub(r'[^A-Za-z0-9.]+', '-', options.model)}.jsonl"
+    # Seeded by the progress so far, so that a resumed run does not repeat its random numbers.
+    model = load_model(options, seed=replies.stat().st_size if replies.exists() else 0)
+    profile = options.profile or (PROFILE if options.model == DEFAULT_MODEL else None)
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Samples(replies, model), profile, Path(scratch, "all.db"))
+        few = max(options.failures // 4, 1)
+        run = {
+            "styles": lambda: studies.styles(bench, few),
+            "arms": lambda: studies.arms(bench, options.failures, options.correction),
+            "guided": lambda: studies.guided(bench, options.failures),
+            "labels": lambda: studies.labels(bench, few, Path(scratch)),
+        }
+        for study in options.only:
+            run[study]()
+
+
+if __name__ == "__main__":
+    main()
