@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
-from riskwake.engine.ordering import canonical_order, sort_key
+from riskwake.engine.ordering import canonical_order, parents_of, sort_key
 from riskwake.model.assessment import Assessment
 from riskwake.model.errors import InputError
 from riskwake.model.limits import MAX_STEPS
 from riskwake.model.step import Step
 from riskwake.risk.features import Features
-from riskwake.risk.scorer import Parent, RiskModel, RunScorer
+from riskwake.risk.scorer import RiskModel, RunScorer
 
 
 class RunGraph:
@@ -61,9 +62,9 @@ class RunGraph:
         self._scored.update((step.id, step) for step in steps)
         return self._rescore() if steps else []
 
-    def preview(self, candidate: Features) -> float:
-        """The risk that a step would get if it were added now."""
-        return self._scorer.preview(candidate, self._parents(candidate))
+    def preview(self, candidate: Features, by: Literal["risk", "rupa"] = "risk") -> float:
+        """The `risk` that a step would get if it were added now, or its `rupa` as R / (1 + R)."""
+        return self._scorer.preview(candidate, parents_of(candidate, self._positions), by)
 
     def _unblock(self, ready: list[str]) -> list[Features]:
         freed = []
@@ -95,18 +96,10 @@ class RunGraph:
     def _append(self, steps: Iterable[Features]) -> list[Assessment]:
         start = len(self.assessments)
         for step in steps:
-            self.assessments.append(self._scorer.score(step, self._parents(step)))
+            self.assessments.append(self._scorer.score(step, parents_of(step, self._positions)))
             self._positions[step.id] = len(self._positions)
             self._highest_key = max(self._highest_key, sort_key(step))
         return self.assessments[start:]
-
-    def _parents(self, step: Features) -> list[Parent]:
-        acceptance = {
-            self._positions[edge.parent]: edge.acceptance
-            for edge in reversed(step.edges)
-            if edge.parent in self._positions
-        }
-        return [Parent(position, acceptance[position]) for position in sorted(acceptance)]
 
 
 def assess(model: RiskModel, task: str | None, steps: Sequence[Step]) -> list[Assessment]:

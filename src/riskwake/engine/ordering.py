@@ -4,6 +4,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Mapping
 
+from riskwake.risk.estimators import Parent
 from riskwake.risk.features import Features
 
 
@@ -35,3 +36,13 @@ def canonical_order(steps: Mapping[str, Features]) -> list[Features]:
                 if not unplaced_parents[child]:
                     heapq.heappush(ready, sort_key(steps[child]))
     return placed
+
+
+def parents_of(step: Features, positions: Mapping[str, int]) -> list[Parent]:
+    """Those that have been placed. Of two edges to one parent, the first stands."""
+    acceptance = {
+        positions[edge.parent]: edge.acceptance
+        for edge in reversed(step.edges)
+        if edge.parent in positions
+    }
+    return [Parent(position, acceptance[position]) for position in sorted(acceptance)]

@@ -12,6 +12,14 @@ def silently(items: Sequence[Any], description: str) -> Iterable[Any]:
     return items
 
 
+@dataclass(frozen=True)
+class FitOptions:
+    """How to fit. What the profile itself must remember is in `RiskSettings`."""
+
+    oracle_supervision: bool = False
+    """Also train IE-Prop with its senders' true labels."""
+
+
 @dataclass
 class FitLog:
     """What a fit did and what it could not, in words for the user."""

@@ -17,14 +17,14 @@ def checked_alpha(alpha: float) -> float:
     return alpha
 
 
-def _exactly(alpha: float) -> Fraction:
+def exactly(alpha: float) -> Fraction:
     # By way of its digits: the float 0.3 is a little under 3/10, which can cost a rank.
     return Fraction(str(alpha))
 
 
 def labels_needed(alpha: float) -> int:
     """The fewest calibration runs that can back a set smaller than the whole run."""
-    return math.ceil(1 / _exactly(alpha)) - 1
+    return math.ceil(1 / exactly(alpha)) - 1
 
 
 def tie_breaker(seed: int, run_id: str) -> float:
@@ -37,7 +37,7 @@ def threshold(
     scores: Sequence[float], draws: Sequence[float], alpha: float
 ) -> tuple[float, float] | None:
     """The calibration (score, draw) of rank ⌈(n + 1)(1 − alpha)⌉, or None if n is too small."""
-    rank = math.ceil((len(scores) + 1) * (1 - _exactly(alpha)))
+    rank = math.ceil((len(scores) + 1) * (1 - exactly(alpha)))
     return sorted(zip(scores, draws, strict=True))[rank - 1] if rank <= len(scores) else None
 
 

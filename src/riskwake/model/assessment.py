@@ -21,8 +21,13 @@ class Assessment(Record):
     propuq: float
     ieprop: float | None = None
     rupa: float | None = None
+    """Of an agent's step. Not a probability, and may exceed 1."""
+    rupa_prefix: float | None = None
+    """The mean `rupa` so far; at the last step, the trajectory's score."""
+    relations: tuple[str, ...] = ()
+    """The RUPA relations that tie this step to earlier ones."""
     signal: str
-    """What `local` came from: a signal of the model, or a behavioural cue."""
+    """What `local` came from: a signal of the model, a behavioural cue, or `fitted`."""
     calibrated: bool = False
     """Whether `run_risk` is a fitted probability, and not just a score."""
     alarm: bool = False

@@ -1,14 +1,48 @@
 """The part of a profile that scores steps."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from riskwake.model.base import Record
+from pydantic import Field
+
+from riskwake.model.base import Probability, Record
 
 Signal = Literal["verbalised", "msp", "topk_entropy", "entropy"]
 
 
-class RiskProfile(Record):
+class RiskSettings(Record):
+    """What the user chooses."""
+
     signal: Signal | None = None
     """The signal to prefer, where a step has several."""
     normalise_acceptance: bool = False
     """Divide each acceptance by the step's total, as PropUQ's released code does."""
+    estimate_acceptance: bool = False
+    """Where no acceptance is reported, use how much of the parent the step reused, not 1."""
+    encoder: str | None = None
+    """A transformers model, by name or folder, for RUPA's similarity and for IE-Prop."""
+    false_alarms: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    """The share of good runs that may ever raise the alarm."""
+
+
+class Inputs(Record):
+    """What was recorded of the runs that were fitted on: their text, signals and models."""
+
+    seen: tuple[str, ...]
+    required: tuple[str, ...]
+
+
+class RiskProfile(RiskSettings):
+    """The settings, and what was fitted with them. Each fitted model's weights bear its name."""
+
+    reliability: dict[str, float] = Field(default_factory=dict)
+    """RUPA's weight for each relation."""
+    inputs: Inputs | None = None
+    predictors: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    """The columns that each reads: `local`, and the heads of the blend."""
+    ieprop: bool = False
+    estimator: Literal["propuq", "ieprop"] = "propuq"
+    """Which of them is a step's `risk`."""
+    alarm_threshold: Probability | None = None
+
+    def unfitted(self) -> "RiskProfile":
+        return RiskProfile(**self.model_dump(include=set(RiskSettings.model_fields)))

@@ -1,13 +1,37 @@
 """All that the engine needs of a step. Text is digested here, before the engine sees it."""
 
+import hashlib
+import json
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from riskwake.model.risk_profile import RiskProfile, Signal
-from riskwake.model.step import Edge, Kind, Step
-from riskwake.risk import cues, signals
+from riskwake.model.step import Edge, Kind, Step, ToolCall
+from riskwake.risk import cues, lexicon, signals
+from riskwake.risk.arrays import Floats
+from riskwake.risk.text import Digest, Hashes, digest, hashed, share_in, tokenise, values_in
+from riskwake.risk.tokens import Hesitation, hesitation
+
+_CONCLUSION_CHARACTERS = 60
 
 
-@dataclass(frozen=True, slots=True)
+class Call(NamedTuple):
+    name: str
+    signature: bytes | None
+    """None where the arguments are unknown, which cannot show that a call is a repeat."""
+    values: tuple[int, ...]
+    writes: bool
+
+
+class Passage(NamedTuple):
+    """A step's text or the task's, ready to be compared."""
+
+    text: Digest
+    embedding: Floats | None = None
+    """Of unit length, from the profile's encoder."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Features:
     id: str
     order: int
@@ -16,12 +40,52 @@ class Features:
     edges: tuple[Edge, ...]
     carried: float
     uncertainty: tuple[Signal, float] | None
+    entropy: float
+    hesitation: Hesitation
     error: bool
     empty: bool
-    calls: frozenset[str]
+    calls: tuple[Call, ...]
+    signatures: frozenset[bytes]
+    passage: Passage
+    """The message with its calls."""
+    given: tuple[int, ...]
+    """The values in what the step was asked."""
+    conclusion: frozenset[int]
+    """The message's closing tokens."""
+    asks: bool
+    inputs: frozenset[str]
+    """What was recorded of the step: its text, which signal, which model."""
+
+    @property
+    def text(self) -> Digest:
+        return self.passage.text
+
+    @property
+    def speech(self) -> Hashes:
+        """The terms of what an agent or a user said. A tool's result is data, and has none."""
+        return self.text.terms[:0] if self.kind == "tool" else self.text.terms
 
 
-def extract(step: Step, profile: RiskProfile) -> Features:
+def full_text(step: Step) -> str:
+    return " ".join([step.content or "", *map(_call_text, step.tool_calls)]).strip()
+
+
+def _call_text(call: ToolCall) -> str:
+    if call.arguments is None:
+        return call.name
+    return f"{call.name} {json.dumps(call.arguments, sort_keys=True, ensure_ascii=False)}"
+
+
+def extract(step: Step, profile: RiskProfile, embedding: Floats | None = None) -> Features:
+    uncertainty = signals.uncertainty(step.signals, profile.signal)
+    calls = tuple(map(_call, step.tool_calls))
+    signatures = frozenset(call.signature for call in calls if call.signature is not None)
+    content = step.content or ""
+    inputs = (
+        (step.content is not None or bool(signatures)) and "text",
+        uncertainty and f"signal:{uncertainty[0]}",
+        step.model and f"model:{step.model}",
+    )
     return Features(
         id=step.id,
         order=step.order,
@@ -29,9 +93,38 @@ def extract(step: Step, profile: RiskProfile) -> Features:
         kind=step.kind,
         edges=step.edges,
         carried=step.carried,
-        uncertainty=signals.uncertainty(step.signals, profile.signal),
+        uncertainty=uncertainty,
+        entropy=signals.predictive_entropy(step.signals),
+        hesitation=hesitation(step),
         error=cues.is_error(step),
         empty=cues.is_empty(step),
-        # Arguments that are unknown cannot show that a call is a repeat.
-        calls=frozenset(c.signature for c in step.tool_calls if c.arguments is not None),
+        calls=calls,
+        signatures=signatures,
+        passage=Passage(digest(full_text(step)), embedding),
+        given=values_in(step.input) if step.input else (),
+        conclusion=frozenset(map(hashed, tokenise(content[-_CONCLUSION_CHARACTERS:])[-3:])),
+        asks="?" in content,
+        inputs=frozenset(name for name in inputs if name),
     )
+
+
+def _call(call: ToolCall) -> Call:
+    known = call.arguments is not None
+    return Call(
+        name=call.name,
+        signature=hashlib.blake2b(call.signature.encode(), digest_size=8).digest() if known else None,
+        values=values_in(_call_text(call)[len(call.name) :]),
+        writes=lexicon.may_write(call.name),
+    )
+
+
+def reuse(sender: Features, receiver: Features) -> float:
+    """Acceptance, estimated: how much of the sender's message the receiver took up."""
+    sent, received = sender.text, receiver.text
+    shares = [share_in(sent.words, received.words)] if sent.words else []
+    if sent.values:
+        taken = set(received.values).intersection(sent.values)
+        # A message's last value is most often its result, and one reused result is full reliance.
+        shares.append(1.0 if sent.values[-1] in taken else len(taken) / len(sent.values))
+    known = "text" in sender.inputs and "text" in receiver.inputs
+    return max(shares) if shares and known else 1.0

@@ -1,92 +1,134 @@
 """Scores the steps of one attempt, each from those before it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal
 
 from riskwake.model.assessment import Assessment
+from riskwake.model.errors import InputError
 from riskwake.model.profile import Profile
+from riskwake.model.risk_profile import RiskProfile
 from riskwake.model.step import Step
-from riskwake.risk import cues
-from riskwake.risk.features import Features, extract
-from riskwake.risk.frontier import Frontier
-from riskwake.risk.propuq import propagate
-
-MIN_LOCAL, MAX_LOCAL = 0.001, 0.99
-
-
-class Parent(NamedTuple):
-    position: int
-    acceptance: float | None
+from riskwake.risk import summary, traits
+from riskwake.risk.arrays import unpack
+from riskwake.risk.blend import AT_END, HEADS, Blend
+from riskwake.risk.encoder import encoder
+from riskwake.risk.estimators import Estimate, Estimators, Parent, StepModels
+from riskwake.risk.features import Features, Passage, extract, full_text
+from riskwake.risk.ieprop import IeProp
+from riskwake.risk.predictor import Predictor
+from riskwake.risk.text import digest
+from riskwake.risk.wording import Wording
 
 
 class RiskModel:
     """A profile made ready for use. One serves many runs, from any thread."""
 
     def __init__(self, profile: Profile | None = None) -> None:
-        self.profile = profile or Profile()
+        self.profile = profile = profile or Profile()
+        risk = profile.risk
+        self._encoder = encoder(risk.encoder) if risk.encoder else None
+        try:
+            predictors = {
+                name: Predictor(
+                    unpack(profile, name), columns, summary.NAMES if name in HEADS else traits.NAMES
+                )
+                for name, columns in risk.predictors.items()
+            }
+            learned = IeProp(unpack(profile, "ieprop")) if risk.ieprop else None
+        except KeyError as error:
+            raise InputError(f"profile {profile.id} is damaged: it lacks {error}") from None
+        self._models = StepModels(predictors.get("local"), learned)
+        self._blend = Blend(predictors) if AT_END in predictors else None
 
     @property
     def slow(self) -> bool:
         """Whether `features` and `begin` are too slow to call on an app's path."""
-        return False
+        return self._encoder is not None
 
     def features(self, steps: Sequence[Step]) -> list[Features]:
-        return [extract(step, self.profile.risk) for step in steps]
+        risk = self.profile.risk
+        if self._encoder is None:
+            return [extract(step, risk) for step in steps]
+        embeddings = self._encoder.embed([full_text(step) for step in steps])
+        return [extract(step, risk, vector) for step, vector in zip(steps, embeddings, strict=True)]
+
+    def goal(self, task: str | None) -> Passage | None:
+        if not task:
+            return None
+        return Passage(digest(task), self._encoder.embed([task])[0] if self._encoder else None)
 
     def begin(self, task: str | None) -> "RunScorer":
-        return RunScorer(self.profile)
+        return self.resume(self.goal(task))
+
+    def resume(self, goal: Passage | None) -> "RunScorer":
+        """`begin`, for a task that is already digested."""
+        return RunScorer(self.profile.risk, self._models, self._blend, goal)
 
 
 class RunScorer:
-    def __init__(self, profile: Profile) -> None:
-        self._profile = profile
+    def __init__(
+        self,
+        profile: RiskProfile,
+        models: StepModels,
+        blend: Blend | None,
+        goal: Passage | None,
+    ) -> None:
+        self._profile, self._models, self._blend, self._goal = profile, models, blend, goal
         self.reset()
 
     def reset(self) -> None:
         """Forgets all steps, and keeps the task."""
-        self._risks: list[float] = []
-        self._calls: set[str] = set()
-        self._frontier = Frontier()
+        self._estimators = Estimators(self._profile, self._models, self._goal)
+        self._wording = Wording(self._blend.vocabulary) if self._blend else None
+        self.summary = summary.Summary()
+        self._count = 0
 
     def score(self, step: Features, parents: Sequence[Parent]) -> Assessment:
         """Scores the next step."""
-        signal, local, risk = self._estimate(step, parents)
-        index, positions = len(self._risks), tuple(parent.position for parent in parents)
-        self._risks.append(risk)
-        self._calls |= step.calls
-        return Assessment(
+        return self.observe(step, parents)[0]
+
+    def observe(self, step: Features, parents: Sequence[Parent]) -> tuple[Assessment, Estimate]:
+        """Scores the next step, and shows the working, which a fit learns from."""
+        estimate = self._estimators.read(step, parents)
+        positions = tuple(parent.position for parent in parents)
+        self._estimators.add(step, estimate)
+        self.summary.add(step, positions, estimate)
+        self._count += 1
+        fitted, threshold = self._failure(step, estimate), self._profile.alarm_threshold
+        rupa = estimate.rupa
+        assessment = Assessment(
             id=step.id,
-            index=index,
+            index=self._count - 1,
             agent=step.agent,
             kind=step.kind,
             parents=positions,
-            local=local,
-            risk=risk,
-            run_risk=self._frontier.add(index, positions, risk, is_agent=step.kind == "agent"),
-            propuq=risk,
-            signal=signal,
+            local=estimate.local,
+            risk=estimate.risk,
+            run_risk=self.summary.answer_risk if fitted is None else fitted,
+            propuq=estimate.propuq,
+            ieprop=estimate.ieprop,
+            rupa=rupa.risk if rupa else None,
+            rupa_prefix=self._estimators.rupa.prefix,
+            relations=rupa.names if rupa else (),
+            signal=estimate.signal,
+            calibrated=fitted is not None,
+            alarm=fitted is not None and threshold is not None and fitted > threshold,
         )
+        return assessment, estimate
 
-    def preview(self, step: Features, parents: Sequence[Parent]) -> float:
+    def preview(
+        self, step: Features, parents: Sequence[Parent], by: Literal["risk", "rupa"] = "risk"
+    ) -> float:
         """The risk that a candidate for the next step would get. Changes nothing."""
-        return self._estimate(step, parents)[2]
+        estimate = self._estimators.read(step, parents)
+        if by == "rupa" and estimate.rupa:
+            return estimate.rupa.risk / (1 + estimate.rupa.risk)
+        return estimate.risk
 
-    def _estimate(self, step: Features, parents: Sequence[Parent]) -> tuple[str, float, float]:
-        signal, local = step.uncertainty or self._cue(step)
-        local = min(MAX_LOCAL, max(MIN_LOCAL, local))
-        inherited = [(self._risks[parent.position], parent.acceptance) for parent in parents]
-        if step.carried:
-            inherited.append((step.carried, None))
-        normalise = self._profile.risk.normalise_acceptance
-        return signal, local, propagate(local, inherited, normalise=normalise)
-
-    def _cue(self, step: Features) -> tuple[str, float]:
-        if step.error:
-            cue = "error"
-        elif step.kind == "agent" and not self._calls.isdisjoint(step.calls):
-            cue = "repeated_call"
-        elif step.empty:
-            cue = "empty"
-        else:
-            cue = "prior" if step.kind == "agent" else "none"
-        return cue, cues.PRIORS[cue]
+    def _failure(self, step: Features, estimate: Estimate) -> float | None:
+        if self._blend is None or self._wording is None:
+            return None
+        self._wording.add(step.speech)
+        if estimate.traits is None:
+            return None
+        return self._blend.probability(self.summary.row(), self._wording.scores)

@@ -9,6 +9,7 @@ from riskwake.model.step import Signals
 
 # Only its logarithm counts, so real vocabularies (32,000 to 260,000) are within 15% of this.
 ASSUMED_VOCABULARY = 50_000
+_MAX_NATS = 50.0  # providers write -9999 for a token that they did not rank
 
 
 def verbalised(signals: Signals) -> float | None:
@@ -41,6 +42,17 @@ def _normalised_entropy(logprobs: tuple[float, ...]) -> float:
     masses = [math.exp(logprob) for logprob in logprobs]
     masses.append(1 - sum(masses))  # all the tokens not listed, as one
     return min(1.0, -sum(p * math.log(p) for p in masses if p > 0) / math.log(len(masses)))
+
+
+def predictive_entropy(signals: Signals | None) -> float:
+    """RUPA's local term, in nats. The mean surprisal of sampled tokens estimates it."""
+    if signals is None:
+        return 0.0
+    if signals.entropy is not None:
+        return min(signals.entropy, _MAX_NATS)
+    if (mean := mean_logprob(signals)) is not None:
+        return min(-mean, _MAX_NATS)
+    return verbalised(signals) or 0.0
 
 
 _IN_ORDER_OF_PREFERENCE: dict[Signal, Callable[[Signals], float | None]] = {

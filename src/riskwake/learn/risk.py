@@ -1,0 +1,190 @@
+"""Fits the risk models in turn, each on held-out predictions of those before it."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.util import find_spec
+
+import numpy as np
+
+from riskwake.learn import blend, local
+from riskwake.learn.examples import Example
+from riskwake.learn.fitting import FitLog, FitOptions
+from riskwake.learn.regression import log_loss
+from riskwake.learn.splits import FOLDS, folds_of
+from riskwake.learn.stacking import Fitted
+from riskwake.model.profile import Profile
+from riskwake.model.risk_profile import Inputs, RiskProfile
+from riskwake.risk import rupa, traits
+from riskwake.risk.arrays import Tensors, logit, pack
+from riskwake.risk.estimators import StepModels
+from riskwake.risk.ieprop import IeProp
+from riskwake.risk.predictor import Predictor
+from riskwake.risk.scorer import RunScorer
+
+_NEARLY_ALL = 0.95
+
+
+class RiskFit:
+    """One fit on the training runs. `profile` grows stage by stage."""
+
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        settings: RiskProfile,
+        seed: int,
+        log: FitLog,
+        options: FitOptions,
+    ) -> None:
+        self._examples, self._seed, self._log, self._options = examples, seed, log, options
+        self.folds = folds_of((example.task for example in examples), seed, "training")
+        self.profile = Profile(risk=settings)
+        self._by_fold = [StepModels()] * FOLDS
+
+    def fit(self, failure_rate: float) -> list[blend.Replay]:
+        """Returns the training runs, each scored by models that had not seen its task."""
+        self._reliability()
+        self._update(inputs=_inputs(self._examples))
+        self._local()
+        self._ieprop()
+        replays = self._replays()
+        if self.profile.risk.ieprop and _ieprop_is_better(replays):
+            self._update(estimator="ieprop")
+            replays = self._replays()
+        self._blend(replays, failure_rate)
+        if not self.profile.weights:
+            self._update(inputs=None)
+        return replays
+
+    def with_local(self, examples: Iterable[Example]) -> list[tuple[Example, list[float]]]:
+        return [(e, [step.local for step in e.replay(self._scorer(e))]) for e in examples]
+
+    def _update(self, **changes: object) -> None:
+        self.profile = self.profile.replace(risk=self.profile.risk.replace(**changes))
+
+    def _keep(self, name: str, tensors: Tensors, columns: tuple[str, ...] | None = None) -> None:
+        if columns is not None:
+            self._update(predictors={**self.profile.risk.predictors, name: columns})
+        self.profile = self.profile.replace(weights={**self.profile.weights, name: pack(tensors)})
+
+    def _scorer(self, example: Example) -> RunScorer:
+        models = self._by_fold[self.folds[example.task]]
+        return RunScorer(self.profile.risk, models, None, example.goal)
+
+    def _replays(self) -> list[blend.Replay]:
+        rng = random.Random(self._seed)
+        examples = self._log.progress(self._examples, "Scoring held-out runs")
+        return [blend.replay(example, self._scorer(example), rng) for example in examples]
+
+    def _reliability(self) -> None:
+        strengths: defaultdict[str, list[float]] = defaultdict(list)
+        for example in self._examples:
+            graph = rupa.Rupa(example.goal, {})
+            for node in example.nodes:
+                graph.add(node.step, reading := graph.read(node.step))
+                for name, _, strength in reading.relations if reading else ():
+                    strengths[name].append(strength)
+        if strengths:
+            self._update(reliability=rupa.reliability(strengths))
+            self._log.fitted.append(f"RUPA's relation weights, on {len(self._examples)} runs")
+
+    def _local(self) -> None:
+        steps = [
+            step
+            for example in self._log.progress(self._examples, "Describing steps")
+            for step in local.agent_steps(example, example.replay(self._scorer(example)))
+        ]
+        labelled = local.on_their_own(steps)
+        judged = [step for step in steps if step.example.failed is not None]
+        fitted: Fitted
+        if _rarer((s.example.task, s.node.wrong) for s in labelled) >= local.MIN_TASKS:
+            fitted = local.from_step_labels(labelled, self.folds, self._seed)
+            self._log.fitted.append(f"local risk, on {len(labelled)} labelled steps")
+        elif _rarer((s.example.task, s.example.failed) for s in judged) >= blend.MIN_TASKS:
+            fitted = local.from_outcomes(judged, self.folds)
+            self._log.fitted.append("local risk, from outcomes")
+        else:
+            self._log.skipped.append(
+                f"local risk: it needs {local.MIN_TASKS} training tasks of each outcome, "
+                "or as many with `correct` true on a step and with `correct` false"
+            )
+            return
+        self._keep("local", fitted.tensors, fitted.columns)
+        self._by_fold = [
+            StepModels(Predictor(tensors, fitted.columns, traits.NAMES))
+            for tensors in fitted.by_fold
+        ]
+
+    def _ieprop(self) -> None:
+        labelled = [e for e in self._examples if any(n.wrong is not None for n in e.nodes)]
+        tasks = _rarer((e.task, node.wrong) for e in labelled for node in e.nodes)
+        if tasks < local.MIN_TASKS:
+            self._log.skipped.append(
+                f"IE-Prop: it needs {local.MIN_TASKS} training tasks with `correct` true on a "
+                f"step and as many with `correct` false, and the rarer kind has {tasks}"
+            )
+            return
+        if find_spec("torch") is None:
+            self._log.skipped.append("IE-Prop: training it needs pip install 'riskwake[learn]'")
+            return
+        from riskwake.learn import ieprop
+
+        batches = ieprop.batches_of(self.with_local(labelled), self.folds)
+        network = ieprop.train(batches, self._seed, oracle=self._options.oracle_supervision)
+        self._update(ieprop=True)
+        self._keep("ieprop", network.export(range(FOLDS)))
+        self._by_fold = [
+            models._replace(ieprop=IeProp(network.export([fold])))
+            for fold, models in enumerate(self._by_fold)
+        ]
+        self._log.fitted.append(f"IE-Prop, on {len(labelled)} runs with labelled steps")
+
+    def _blend(self, replays: Sequence[blend.Replay], failure_rate: float) -> None:
+        judged = [run for run in replays if run.example.failed is not None and run.summaries]
+        tasks = _tasks_by_label((run.example.task, run.example.failed) for run in judged)
+        if min(tasks[True], tasks[False]) < blend.MIN_TASKS:
+            self._log.skipped.append(
+                f"the probability of failure: it needs {blend.MIN_TASKS} training tasks with "
+                f"`success` true and {blend.MIN_TASKS} with `success` false, and there are "
+                f"{tasks[False]} and {tasks[True]}"
+            )
+            return
+        for name, fitted in blend.fit_blend(judged, self.folds, failure_rate, self._seed).items():
+            self._keep(name, fitted.tensors, fitted.columns)
+        self._log.fitted.append(f"the probability of failure, on {len(judged)} runs")
+
+
+def _tasks_by_label(labels: Iterable[tuple[str, bool | None]]) -> Mapping[bool | None, int]:
+    return Counter(label for _, label in set(labels))
+
+
+def _rarer(labels: Iterable[tuple[str, bool | None]]) -> int:
+    tasks = _tasks_by_label(labels)
+    return min(tasks[True], tasks[False])
+
+
+def _inputs(examples: Sequence[Example]) -> Inputs:
+    runs_with = Counter(
+        name for e in examples for name in {n for node in e.nodes for n in node.step.inputs}
+    )
+    # What the first agent's step nearly always has, a run is wrong to lack.
+    firsts = [next((n.step for n in e.nodes if n.step.kind == "agent"), None) for e in examples]
+    opening = Counter(name for step in firsts if step for name in step.inputs)
+    required = [name for name, count in opening.items() if count >= _NEARLY_ALL * len(examples)]
+    return Inputs(
+        seen=tuple(sorted(runs_with)),
+        required=tuple(sorted(name for name in required if not name.startswith("model:"))),
+    )
+
+
+def _ieprop_is_better(replays: Sequence[blend.Replay]) -> bool:
+    wrong, learned, propagated = np.array(
+        [
+            (node.wrong, step.ieprop, step.propuq)
+            for example, assessments, _ in replays
+            for node, step in zip(example.nodes, assessments, strict=True)
+            if node.wrong is not None and step.ieprop is not None
+        ]
+    ).reshape(-1, 3).T
+    one, other = (log_loss(logit(r), wrong > 0, np.ones(len(r))) for r in (learned, propagated))
+    return one < other

@@ -1,0 +1,111 @@
+"""Fits a `Predictor`: its members in five folds, then their weights on what each held out."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.linear_model import Ridge
+
+from riskwake.learn import trees
+from riskwake.learn.regression import Flags, Scaling, log_loss, logistic
+from riskwake.learn.splits import FOLDS
+from riskwake.risk.arrays import Floats, Ints, Tensors
+from riskwake.risk.predictor import leaning
+from riskwake.risk.wording import Vocabulary
+
+_LINEAR_PENALTIES = (3.0, 30.0, 300.0)
+_WORDING_PENALTY = 1.0
+_STACK_PENALTY = 10.0
+
+
+class Table(NamedTuple):
+    names: Sequence[str]
+    rows: Floats
+    vocabulary: Vocabulary
+    wording: Any
+    """A sparse matrix over the vocabulary."""
+    targets: Flags
+    weights: Floats
+    folds: Ints
+
+    def only(self, rows: Flags) -> "Table":
+        per_row = ("rows", "wording", "targets", "weights", "folds")
+        return self._replace(**{name: getattr(self, name)[rows] for name in per_row})
+
+
+class Fitted(NamedTuple):
+    columns: tuple[str, ...]
+    tensors: Tensors
+    by_fold: list[Tensors]
+    """Each was fitted without its fold, so that later stages learn from honest predictions."""
+
+
+def stack(table: Table, seed: int, *, anchor: str | None = None, with_trees: bool = True) -> Fitted:
+    """`anchor` names a column that is already a logit, and so is a member by itself."""
+    scaling = Scaling.of(table.rows)
+    columns = scaling.columns(table.names)
+    if not columns:  # all rows are alike, and trees need a column to look at
+        scaling = Scaling(np.arange(len(table.names)) == 0, table.rows[0, :1], np.ones(1))
+        columns = scaling.columns(table.names)
+    raw, scaled = table.rows[:, scaling.kept], scaling.apply(table.rows)
+    anchoring = np.array([name == anchor for name in columns], np.float64)
+
+    linear, linear_held_out = min(
+        (_linear(table, scaled, penalty) for penalty in _LINEAR_PENALTIES),
+        key=lambda fit: log_loss(fit[1], table.targets, table.weights),
+    )
+    wording, wording_held_out = _wording(table)
+    forests, forest_held_out = _forests(table, raw, seed) if with_trees else ([], 0 * raw[:, 0])
+    held_out = np.column_stack(
+        (linear_held_out, scaled @ anchoring, wording_held_out, forest_held_out)
+    )
+    spread = np.maximum(held_out.std(0), 0.01)
+    found = logistic(
+        held_out / spread, table.targets, table.weights, _STACK_PENALTY, non_negative=True
+    )
+    of_linear, of_anchor, of_wording, of_forest = found[:-1] / spread
+
+    def combined(folds: Sequence[int]) -> Tensors:
+        dense, words = of_linear * linear[folds].mean(0), of_wording * wording[folds].mean(0)
+        bias = found[-1] + dense[-1] + words[-1]
+        tensors: dict[str, Any] = scaling.unscaled(dense[:-1] + of_anchor * anchoring, bias)
+        tensors |= table.vocabulary._replace(weights=words[:-1]).tensors()
+        if of_forest:
+            tensors |= trees.export([forests[fold] for fold in folds])
+            tensors["forest_weight"] = np.array([of_forest])
+        return tensors
+
+    return Fitted(columns, combined(range(FOLDS)), [combined([fold]) for fold in range(FOLDS)])
+
+
+def _masks(table: Table) -> list[Flags]:
+    return [table.folds == fold for fold in range(FOLDS)]
+
+
+def _linear(table: Table, rows: Floats, penalty: float) -> tuple[Floats, Floats]:
+    models, held_out = [], np.zeros(len(rows))
+    for out in _masks(table):
+        theta = logistic(rows[~out], table.targets[~out], table.weights[~out], penalty)
+        held_out[out] = rows[out] @ theta[:-1] + theta[-1]
+        models.append(theta)
+    return np.array(models), held_out
+
+
+def _wording(table: Table) -> tuple[Floats, Floats]:
+    models, held_out = np.zeros((FOLDS, table.wording.shape[1] + 1)), np.zeros(len(table.rows))
+    for fold, out in enumerate(_masks(table) if table.wording.nnz else ()):
+        ridge = Ridge(_WORDING_PENALTY, solver="lsqr", tol=1e-3)
+        ridge.fit(table.wording[~out], table.targets[~out], table.weights[~out])
+        held_out[out] = table.wording[out] @ ridge.coef_ + ridge.intercept_
+        models[fold] = np.append(ridge.coef_, ridge.intercept_)
+    return models, held_out
+
+
+def _forests(table: Table, rows: Floats, seed: int) -> tuple[list[Any], Floats]:
+    forests, held_out = [], np.zeros(len(rows))
+    for fold, out in enumerate(_masks(table)):
+        forest = trees.grow(rows[~out], table.targets[~out], table.weights[~out], seed + fold)
+        if out.any():
+            held_out[out] = forest.predict(rows[out])
+        forests.append(forest)
+    return forests, leaning(held_out)

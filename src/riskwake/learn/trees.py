@@ -1,0 +1,42 @@
+"""Grows extremely randomised trees, and lays them out as the arrays that `Forest` walks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesRegressor
+
+from riskwake.learn.regression import Flags
+from riskwake.risk.arrays import Floats, Tensors
+
+TREES_PER_FOLD = 50
+MAX_DEPTH = 12
+_MIN_LEAF_WEIGHT = 3.0  # in runs, or in steps for a model of steps
+_MAX_LEAVES = 400
+
+
+def grow(rows: Floats, targets: Flags, weights: Floats, seed: int) -> Any:
+    return ExtraTreesRegressor(
+        TREES_PER_FOLD,
+        max_depth=MAX_DEPTH,
+        max_features=0.2,
+        min_weight_fraction_leaf=np.clip(_MIN_LEAF_WEIGHT / weights.sum(), 1 / _MAX_LEAVES, 0.5),
+        random_state=seed % 2**32,
+    ).fit(rows, targets, weights)
+
+
+def export(forests: Sequence[Any]) -> Tensors:
+    trees = [estimator.tree_ for forest in forests for estimator in forest.estimators_]
+    roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
+    children = []
+    for root, tree in zip(roots, trees, strict=True):
+        both = np.column_stack((tree.children_left, tree.children_right))
+        children.append(root + np.where(both < 0, np.arange(tree.node_count)[:, None], both))
+    return {
+        "roots": roots.astype(np.int32),
+        "children": np.concatenate(children).astype(np.int32),
+        "columns": np.concatenate([tree.feature for tree in trees]).clip(0).astype(np.int16),
+        "thresholds": np.concatenate([tree.threshold for tree in trees]).astype(np.float32),
+        "leaves": np.concatenate([tree.value.ravel() for tree in trees]).astype(np.float32),
+        "depth": np.array([max(tree.max_depth for tree in trees)], np.int32),
+    }

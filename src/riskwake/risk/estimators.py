@@ -1,0 +1,122 @@
+"""Runs PropUQ, RUPA and IE-Prop over the steps of one attempt, each step from those before it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from riskwake.model.risk_profile import RiskProfile
+from riskwake.risk import cues, ieprop
+from riskwake.risk.arrays import Floats
+from riskwake.risk.familiarity import Familiarity
+from riskwake.risk.features import Features, Passage, reuse
+from riskwake.risk.ieprop import IeProp
+from riskwake.risk.predictor import Predictor
+from riskwake.risk.propuq import propagate
+from riskwake.risk.rupa import Reading, Rupa
+from riskwake.risk.traits import Sender, Traits
+
+MIN_LOCAL, MAX_LOCAL = 0.001, 0.99
+
+
+class Parent(NamedTuple):
+    position: int
+    acceptance: float | None
+
+
+class StepModels(NamedTuple):
+    local: Predictor | None = None
+    ieprop: IeProp | None = None
+
+
+class Estimate(NamedTuple):
+    signal: str
+    local: float
+    propuq: float
+    ieprop: float | None
+    risk: float
+    rupa: Reading | None
+    traits: Floats | None
+    """None where fitted models do not apply: there are none, or the run is unfamiliar."""
+    fold_risks: Floats | None
+
+
+class Estimators:
+    def __init__(self, profile: RiskProfile, models: StepModels, goal: Passage | None) -> None:
+        self._profile, self._models = profile, models
+        self._task = ieprop.embedding(goal) if goal and models.ieprop else None
+        self.rupa = Rupa(goal, profile.reliability)
+        self._familiarity = Familiarity(profile.inputs)
+        self._traits = Traits(goal) if profile.inputs else None
+        self._steps: list[Features] = []
+        self._propuq: list[float] = []
+        self._fold_risks: list[Floats] = []
+        self._encoded: list[ieprop.Encoded] = []
+        self._calls: set[bytes] = set()
+
+    def read(self, step: Features, parents: Sequence[Parent]) -> Estimate:
+        """Scores a candidate for the next step. Changes nothing."""
+        senders = [Sender(self._steps[position], accepted) for position, accepted in parents]
+        rupa = self.rupa.read(step)
+        traits = None
+        if self._traits and self._familiarity.read(step):
+            traits = self._traits.read(step, senders, rupa)
+        signal, local = self._local(step, traits)
+        propuq = self._propagate(step, local, parents)
+        folds = self._ieprop(step, local, parents, senders)
+        learned = None if folds is None or traits is None else float(folds.sum()) / len(folds)
+        risk = propuq
+        if learned is not None and self._profile.estimator == "ieprop":
+            risk = propagate(learned, [(step.carried, None)])
+        return Estimate(signal, local, propuq, learned, risk, rupa, traits, folds)
+
+    def add(self, step: Features, estimate: Estimate) -> None:
+        self.rupa.add(step, estimate.rupa)
+        self._familiarity.add(step)
+        if self._traits:
+            self._traits.add(step)
+        self._steps.append(step)
+        self._propuq.append(estimate.propuq)
+        self._calls |= step.signatures
+        if estimate.fold_risks is not None:
+            self._fold_risks.append(estimate.fold_risks)
+            self._encoded.append(ieprop.encode(step))
+
+    def _local(self, step: Features, traits: Floats | None) -> tuple[str, float]:
+        model, signal = self._models.local, "fitted"
+        if model and traits is not None and step.kind == "agent":
+            local = model.probability(traits, model.vocabulary.score(step.text.terms))
+        else:
+            signal, local = step.uncertainty or self._cue(step)
+        return signal, min(MAX_LOCAL, max(MIN_LOCAL, local))
+
+    def _cue(self, step: Features) -> tuple[str, float]:
+        if step.error:
+            cue = "error"
+        elif step.kind == "agent" and not self._calls.isdisjoint(step.signatures):
+            cue = "repeated_call"
+        elif step.empty:
+            cue = "empty"
+        else:
+            cue = "prior" if step.kind == "agent" else "none"
+        return cue, cues.PRIORS[cue]
+
+    def _propagate(self, step: Features, local: float, parents: Sequence[Parent]) -> float:
+        inherited = []
+        for position, acceptance in parents:
+            if acceptance is None and self._profile.estimate_acceptance and step.kind == "agent":
+                acceptance = reuse(self._steps[position], step)
+            inherited.append((self._propuq[position], acceptance))
+        if step.carried:
+            inherited.append((step.carried, None))
+        return propagate(local, inherited, normalise=self._profile.normalise_acceptance)
+
+    def _ieprop(
+        self, step: Features, local: float, parents: Sequence[Parent], senders: Sequence[Sender]
+    ) -> Floats | None:
+        if self._models.ieprop is None:
+            return None
+        encoded = [*(self._encoded[parent.position] for parent in parents), ieprop.encode(step)]
+        return self._models.ieprop.risks(
+            ieprop.node_vector(step, local),
+            ieprop.edge_vectors(self._task, step, senders, encoded),
+            [self._fold_risks[parent.position] for parent in parents],
+        )
