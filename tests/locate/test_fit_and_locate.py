@@ -33,7 +33,7 @@ def test_a_fitted_profile_covers_unseen_failures(cli, run_file):
     assert 0.73 < sum(covered) / 400 < 0.9
     assert sum(len(line["steps"]) for line in found) / 400 < 5
     assert found[0].keys() == {"run_id", "steps", "first", "last", "top", "guarantee", "reason"}
-    assert found[0]["guarantee"] == {"alpha": 0.2, "n": 400, "origin": "person"}
+    assert found[0]["guarantee"] == {"alpha": 0.2, "n": 119, "origin": "person"}
 
 
 def test_without_labels_there_is_a_set_but_no_guarantee(cli, run_file):

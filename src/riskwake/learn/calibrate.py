@@ -1,61 +1,51 @@
-"""Calibrates the suspect sets on failed runs whose decisive step is known."""
+"""Calibrates the suspect sets on failed runs that no model was fitted on."""
 
-import random
-from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from riskwake.engine.graph import assess
 from riskwake.learn.fitting import FitLog
-from riskwake.locate import conformal, first_error
-from riskwake.locate.locator import DEFAULT_ALPHA
-from riskwake.locate.methods import METHODS
+from riskwake.locate.conformal import tie_breaker
+from riskwake.locate.drift import outline
+from riskwake.locate.scoring import NoScore, StepScorer, Trace, scores_of
 from riskwake.model.label import Origin
-from riskwake.model.locate_profile import Calibration
-from riskwake.model.recording import Recording
-from riskwake.risk.scorer import RiskModel
-
-# Injected and model-made labels describe other errors than the app's own.
-TRUSTED_ORIGINS: tuple[Origin, ...] = ("person", "computed", "replay")
+from riskwake.model.locate_profile import Calibration, CalibrationRun
 
 
-def one_per_task(
-    recordings: Sequence[Recording], origin: Origin, seed: int
-) -> list[tuple[Recording, int]]:
-    """Labelled failures with their decisive step. Trials of one task count as one."""
-    trials: defaultdict[str, list[tuple[Recording, int]]] = defaultdict(list)
-    for recording in sorted(recordings, key=lambda recording: recording.run.id):
-        decisive = recording.decisive(origin)
-        if decisive is not None and recording.success is not True:
-            trials[recording.task_key].append((recording, decisive))
-    rng = random.Random(seed)
-    return [rng.choice(runs) for runs in trials.values()]
+class Case(NamedTuple):
+    """A failed run, ready to be scored, and the answer."""
+
+    run_id: str
+    task: str
+    trace: Trace
+    decisive: int
+
+
+def scored(
+    cases: Sequence[Case], scorer: StepScorer, seed: int, log: FitLog
+) -> list[CalibrationRun]:
+    """A run that the scorer fails on is left out, as such a run gets no guarantee at use."""
+    runs, problems = [], []
+    for run_id, _, trace, decisive in log.progress(cases, "Scoring failures"):
+        try:
+            scores = tuple(scores_of(scorer, trace).tolist())
+        except NoScore as error:
+            problems.append(str(error))
+            continue
+        draw, seen = tie_breaker(seed, run_id), outline(trace.assessments)
+        runs.append(CalibrationRun(scores=scores, decisive=decisive, draw=draw, outline=seen))
+    if problems:
+        log.skipped.append(f"{len(problems)} of {len(cases)} failed runs: {problems[0]}")
+    return runs
 
 
 def calibrate(
-    recordings: Sequence[Recording], model: RiskModel, seed: int, log: FitLog
+    cases: Sequence[Case], scorer: StepScorer, origin: Origin, seed: int, log: FitLog
 ) -> Calibration | None:
-    by_origin = {origin: one_per_task(recordings, origin, seed) for origin in TRUSTED_ORIGINS}
-    origin = max(by_origin, key=lambda origin: len(by_origin[origin]))
-    failures = by_origin[origin]
-    needed = conformal.labels_needed(DEFAULT_ALPHA)
-    if len(failures) < needed:
-        log.skipped.append(
-            f"a guarantee for suspect sets at alpha {DEFAULT_ALPHA}: it needs `decisive_step` on "
-            f"failed runs of {needed} tasks, and there are {len(failures)}"
-        )
-    if not failures:
+    if not (runs := scored(cases, scorer, seed, log)):
         return None
-
-    scores: dict[str, list[float]] = {name: [] for name in METHODS}
-    for recording, decisive in log.progress(failures, "Calibrating"):
-        step_scores = first_error.first_error(assess(model, recording.run.task, recording.steps))
-        for name, method in METHODS.items():
-            scores[name].append(float(method(step_scores)[decisive]))
-    log.fitted.append(f"suspect sets, calibrated on {len(failures)} failed tasks ({origin} labels)")
-    return Calibration(
-        scorer=first_error.NAME,
-        origin=origin,
-        seed=seed,
-        draws=tuple(conformal.tie_breaker(seed, recording.run.id) for recording, _ in failures),
-        scores={name: tuple(values) for name, values in scores.items()},
+    log.fitted.append(
+        f"suspect sets for the scorer {scorer.name}, "
+        f"calibrated on {len(runs)} failed tasks ({origin} labels)"
     )
+    recorded = set.intersection(*(case.trace.recorded() for case in cases))
+    return Calibration(origin=origin, seed=seed, runs=tuple(runs), recorded=tuple(sorted(recorded)))

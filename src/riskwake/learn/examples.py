@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from riskwake.engine.ordering import canonical_order, parents_of
 from riskwake.learn.fitting import FitLog
+from riskwake.locate.scoring import Trace
 from riskwake.model.assessment import Assessment
+from riskwake.model.label import Origin
 from riskwake.model.recording import Recording
 from riskwake.risk.estimators import Estimate, Parent
 from riskwake.risk.features import Features, Passage
@@ -33,6 +35,16 @@ class Example:
     @property
     def failed(self) -> bool | None:
         return None if self.recording.success is None else not self.recording.success
+
+    def decisive(self, origin: Origin) -> int | None:
+        """The position among the nodes of a failure's decisive step."""
+        index = self.recording.decisive(origin)
+        if index is None or self.failed is False:
+            return None
+        return [node.step.id for node in self.nodes].index(self.recording.steps[index].id)
+
+    def trace(self, assessments: Sequence[Assessment]) -> Trace:
+        return Trace.of(self.recording.run.task, self.recording.steps, assessments)
 
     def assess(self, model: RiskModel) -> list[Assessment]:
         scorer = model.resume(self.goal)

@@ -1,17 +1,75 @@
 """Fits whatever the labels allow."""
 
 from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
 
-from riskwake.learn.calibrate import calibrate
-from riskwake.learn.fitting import FitLog
-from riskwake.model.locate_profile import LocateProfile
+from riskwake.learn import locating
+from riskwake.learn.alarm import alarm_threshold, peak
+from riskwake.learn.blend import MIN_TASKS
+from riskwake.learn.calibrate import Case
+from riskwake.learn.examples import Example, examples_of
+from riskwake.learn.fitting import FitLog, FitOptions
+from riskwake.learn.holdout import Holdout, hold_out
+from riskwake.learn.risk import RiskFit
+from riskwake.locate.conformal import labels_needed
 from riskwake.model.profile import Profile
 from riskwake.model.recording import Recording
 from riskwake.model.risk_profile import RiskProfile
+from riskwake.risk.blend import AT_END
 from riskwake.risk.scorer import RiskModel
 
 
-def fit(recordings: Sequence[Recording], risk: RiskProfile, seed: int, log: FitLog) -> Profile:
-    profile = Profile(risk=risk)
-    calibration = calibrate(recordings, RiskModel(profile), seed, log)
-    return profile.replace(locate=LocateProfile(calibration=calibration)).sealed()
+class Fit(NamedTuple):
+    """A profile, and the working that an evaluation needs for its baselines."""
+
+    profile: Profile
+    holdout: Holdout
+    risk: RiskFit
+    cases: list[Case]
+    """Those that trained the step scorer."""
+
+
+def fit(
+    recordings: Sequence[Recording],
+    risk: RiskProfile,
+    seed: int,
+    log: FitLog,
+    options: FitOptions | None = None,
+) -> Profile:
+    """Of `risk`, only the settings count."""
+    settings = risk.unfitted()
+    examples = examples_of(recordings, RiskModel(Profile(risk=settings)), log)
+    return fit_examples(examples, settings, seed, log, options or FitOptions()).profile
+
+
+def fit_examples(
+    examples: Sequence[Example], settings: RiskProfile, seed: int, log: FitLog, options: FitOptions
+) -> Fit:
+    holdout = hold_out(examples, settings.false_alarms, options.calibrate_on, seed)
+    outcomes = [example.failed for example in examples if example.failed is not None]
+    risk = RiskFit(holdout.training, settings, seed, log, options)
+    cases = locating.training_cases(risk.fit(failure_rate=fmean(outcomes or [0])))
+    profile = _with_alarm(risk.profile, holdout.good_runs, log)
+    profile = locating.with_scorer(profile, cases, seed, log, options)
+    profile = locating.with_calibrations(profile, holdout, seed, log, options)
+    return Fit(profile.sealed(), holdout, risk, cases)
+
+
+def _with_alarm(profile: Profile, good_runs: Sequence[Example], log: FitLog) -> Profile:
+    rate, threshold = profile.risk.false_alarms, None
+    if AT_END in profile.risk.predictors:
+        model = RiskModel(profile)
+        runs = log.progress(good_runs, "Calibrating the alarm")
+        threshold = alarm_threshold([(run.task, peak(run.assess(model))) for run in runs], rate)
+    if threshold is None:
+        log.skipped.append(
+            f"the alarm: it needs the probability of failure, and successful runs of "
+            f"{labels_needed(rate)} tasks beyond the {MIN_TASKS} that train it"
+        )
+        return profile
+    log.fitted.append(
+        f"the alarm, at a risk above {threshold:.2f}, for at most {100 * rate:g}% of good runs, "
+        f"calibrated on {len({run.task for run in good_runs})} tasks"
+    )
+    return profile.replace(risk=profile.risk.replace(alarm_threshold=threshold))

@@ -4,6 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from riskwake.locate.scoring import StepScorer
+from riskwake.model.label import Origin
+
 Progress = Callable[[Sequence[Any], str], Iterable[Any]]
 """Wraps long work, given its items and a description."""
 
@@ -18,6 +21,12 @@ class FitOptions:
 
     oracle_supervision: bool = False
     """Also train IE-Prop with its senders' true labels."""
+    calibrate_on: Origin | None = None
+    """The origin of the labels that calibrate. By default, the commonest of the trusted ones."""
+    fine_tune: str | None = None
+    """A transformers model to fine-tune as the step scorer, in place of the light one."""
+    scorer: StepScorer | None = None
+    """A scorer to calibrate beside the built-in one: a judge, or the user's own."""
 
 
 @dataclass

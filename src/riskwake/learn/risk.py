@@ -178,13 +178,17 @@ def _inputs(examples: Sequence[Example]) -> Inputs:
 
 
 def _ieprop_is_better(replays: Sequence[blend.Replay]) -> bool:
-    wrong, learned, propagated = np.array(
-        [
-            (node.wrong, step.ieprop, step.propuq)
-            for example, assessments, _ in replays
-            for node, step in zip(example.nodes, assessments, strict=True)
-            if node.wrong is not None and step.ieprop is not None
-        ]
-    ).reshape(-1, 3).T
+    wrong, learned, propagated = (
+        np.array(
+            [
+                (node.wrong, step.ieprop, step.propuq)
+                for example, assessments, _ in replays
+                for node, step in zip(example.nodes, assessments, strict=True)
+                if node.wrong is not None and step.ieprop is not None
+            ]
+        )
+        .reshape(-1, 3)
+        .T
+    )
     one, other = (log_loss(logit(r), wrong > 0, np.ones(len(r))) for r in (learned, propagated))
     return one < other

@@ -21,7 +21,9 @@ def vocabulary_of(messages: Iterable[tuple[str, Hashes]]) -> Vocabulary:
     for task, said in messages:
         by_task[task].append(said)
     once_a_task = [np.unique(np.concatenate(said)) for said in by_task.values()]
-    terms, tasks = np.unique(np.concatenate(once_a_task), return_counts=True)
+    terms, tasks = np.unique(
+        np.concatenate([np.zeros(0, np.uint32), *once_a_task]), return_counts=True
+    )
     commonest = np.argsort(-tasks, kind="stable")[:MAX_TERMS]
     kept = np.sort(commonest[tasks[commonest] >= MIN_TASKS])
     rarity = 1 + np.log((1 + len(by_task)) / (1 + tasks[kept]))

@@ -7,8 +7,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from riskwake.locate.methods import Floats
 from riskwake.model.errors import InputError
+from riskwake.risk.arrays import Floats
+
+Limit = tuple[float, float]
 
 
 def checked_alpha(alpha: float) -> float:
@@ -33,15 +35,16 @@ def tie_breaker(seed: int, run_id: str) -> float:
     return int.from_bytes(digest) / 2**48
 
 
-def threshold(
-    scores: Sequence[float], draws: Sequence[float], alpha: float
-) -> tuple[float, float] | None:
+def threshold(scores: Sequence[float], draws: Sequence[float], alpha: float) -> Limit | None:
     """The calibration (score, draw) of rank ⌈(n + 1)(1 − alpha)⌉, or None if n is too small."""
     rank = math.ceil((len(scores) + 1) * (1 - exactly(alpha)))
     return sorted(zip(scores, draws, strict=True))[rank - 1] if rank <= len(scores) else None
 
 
-def prediction_set(scores: Floats, draw: float, limit: tuple[float, float]) -> tuple[int, ...]:
+def prediction_set(
+    scores: Floats, draw: float, limit: Limit, *, keeps_suffix: bool = False
+) -> tuple[int, ...]:
     """The steps whose (score, draw) is within the limit, else the best one: sets stay nested."""
     inside = scores <= limit[0] if draw <= limit[1] else scores < limit[0]
-    return tuple(np.flatnonzero(inside).tolist()) or (int(scores.argmin()),)
+    best = len(scores) - 1 if keeps_suffix else int(scores.argmin())
+    return tuple(np.flatnonzero(inside).tolist()) or (best,)

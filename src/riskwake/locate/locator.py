@@ -2,27 +2,58 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from riskwake.locate import conformal
-from riskwake.locate.first_error import first_error
-from riskwake.locate.methods import DEFAULT_METHOD, METHODS, twf_tails
+from riskwake.locate.allotment import labelled_tasks_needed
+from riskwake.locate.finetuned import FineTuned
+from riskwake.locate.first_error import FirstError, first_error
+from riskwake.locate.light import LightScorer
+from riskwake.locate.methods import AGGREGATORS, DEFAULT_METHOD, Method, twf_tails
+from riskwake.locate.scoring import NoScore, StepScorer, Trace, scores_of
 from riskwake.model.assessment import Assessment
 from riskwake.model.errors import InputError
+from riskwake.model.locate_profile import Calibration
 from riskwake.model.profile import Profile
 from riskwake.model.run import Run
 from riskwake.model.step import Step
 from riskwake.model.suspects import Guarantee, Suspects
+from riskwake.risk.arrays import Floats, unpack
 
 DEFAULT_ALPHA = 0.2
+
+
+def built_in_scorer(profile: Profile) -> StepScorer:
+    locate = profile.locate
+    if locate.scorer == FirstError.name:
+        return FirstError()
+    if locate.scorer == LightScorer.name:
+        return LightScorer(locate.columns, unpack(profile, "scorer"))
+    if locate.scorer == FineTuned.name and locate.base_model:
+        return FineTuned(locate.base_model, unpack(profile, "scorer"))
+    raise InputError(f"the profile's scorer {locate.scorer!r} needs a newer riskwake")
 
 
 class Locator:
     """A profile made ready for locating. One serves many runs, from any thread."""
 
-    def __init__(self, profile: Profile, method: str | None = None) -> None:
-        self._method = method or DEFAULT_METHOD
-        if self._method not in METHODS:
-            raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-        self._calibration = profile.locate.calibration
+    def __init__(
+        self,
+        profile: Profile,
+        method: str | None = None,
+        *,
+        scorer: StepScorer | None = None,
+        aggregator: str = "sum",
+    ) -> None:
+        self._method = Method(method or DEFAULT_METHOD, aggregator)
+        self._profile = profile.locate
+        self._scorer = scorer or built_in_scorer(profile)
+        self._calibration = self._profile.calibrations.get(self._scorer.name)
+        runs = self._calibration.runs if self._calibration else ()
+        self._draws = [run.draw for run in runs]
+        self._nonconformity = [
+            float(self._method(np.array(run.scores), run.draw)[run.decisive]) for run in runs
+        ]
 
     def locate(
         self,
@@ -31,36 +62,69 @@ class Locator:
         assessments: Sequence[Assessment],
         alpha: float = DEFAULT_ALPHA,
     ) -> Suspects:
-        """Locates the error among one attempt's steps and their assessments, in step order."""
+        """Locates the error among one attempt's steps, as this same profile assessed them."""
         conformal.checked_alpha(alpha)
         if not assessments:
             return Suspects(steps=(), top=None, reason="the run has no steps")
-        suspects = self._suspects(run.id, assessments, alpha)
+        try:
+            suspects = self._suspects(run.id, Trace.of(run.task, steps, assessments), alpha)
+        except NoScore as error:
+            suspects = _uncalibrated(first_error(assessments), alpha, str(error))
         if any(step.attempt for step in steps):
             return suspects.unguaranteed("a later attempt is not like the calibration runs")
         if run.status != "ended":
             return suspects.unguaranteed("the run has not ended")
         return suspects
 
-    def _suspects(self, run_id: str, steps: Sequence[Assessment], alpha: float) -> Suspects:
-        scores = first_error(steps)
-        top = int(scores.argmax())
+    def _suspects(self, run_id: str, trace: Trace, alpha: float) -> Suspects:
         calibration = self._calibration
-        n = len(calibration.draws) if calibration else 0
-        limit = None
-        if calibration:
-            limit = conformal.threshold(calibration.scores[self._method], calibration.draws, alpha)
+        limit = conformal.threshold(self._nonconformity, self._draws, alpha)
         if calibration is None or limit is None:
-            missing = conformal.labels_needed(alpha) - n
-            return Suspects(
-                steps=conformal.prediction_set(twf_tails(scores), 1, (1 - alpha / 2, 0)),
-                top=top,
-                reason=f"too few labels: alpha {alpha} needs the decisive step of "
-                f"{missing} more failed task{'s' * (missing > 1)}",
-            )
+            return _uncalibrated(scores_of(self._scorer, trace), alpha, self._shortfall(alpha))
+        if lacking := _lacking(calibration, trace):
+            reason = f"the calibration runs had {lacking}, and this run does not"
+            return _uncalibrated(first_error(trace.assessments), alpha, reason)
         draw = conformal.tie_breaker(calibration.seed, run_id)
-        return Suspects(
-            steps=conformal.prediction_set(METHODS[self._method](scores), draw, limit),
-            top=top,
-            guarantee=Guarantee(alpha=alpha, n=n, origin=calibration.origin),
+        if self._method.name in ("lf", "rf") and getattr(self._scorer, "stepwise", False):
+            kept, top = self._scan(trace, draw, limit)
+        else:
+            scores = scores_of(self._scorer, trace)
+            top = int(scores.argmax())
+            kept = conformal.prediction_set(
+                self._method(scores, draw), draw, limit, keeps_suffix=self._method.keeps_suffix
+            )
+        guarantee = Guarantee(alpha=alpha, n=len(self._draws), origin=calibration.origin)
+        return Suspects(steps=kept, top=top, guarantee=guarantee)
+
+    def _scan(
+        self, trace: Trace, draw: float, limit: conformal.Limit
+    ) -> tuple[tuple[int, ...], int]:
+        """Scores from one end, and only as far as the first step that falls outside the set."""
+        length, aggregate = len(trace.steps), AGGREGATORS[self._method.aggregator]
+        order = range(length)[:: -1 if self._method.keeps_suffix else 1]
+        scores, kept = np.zeros(0), 0
+        for index in order:
+            scores = np.append(scores, scores_of(self._scorer, trace, [index]))
+            if (aggregate(scores, length)[-1], draw) > limit:
+                break
+            kept += 1
+        return tuple(sorted(order[: max(1, kept)])), order[int(scores.argmax())]
+
+    def _shortfall(self, alpha: float) -> str:
+        if self._calibration is None and self._profile.calibrations:
+            return f"the profile was not calibrated for the scorer {self._scorer.name}"
+        missing = max(1, labelled_tasks_needed(alpha) - self._profile.labelled_tasks)
+        return (
+            f"too few labels: alpha {alpha} needs the decisive step of "
+            f"{missing} more failed task{'s' * (missing > 1)}"
         )
+
+
+def _lacking(calibration: Calibration, trace: Trace) -> str:
+    return " and ".join(sorted(set(calibration.recorded) - trace.recorded()))
+
+
+def _uncalibrated(scores: Floats, alpha: float, reason: str) -> Suspects:
+    """Takes the scorer at its word, and cuts alpha / 2 of its mass from each end."""
+    kept = conformal.prediction_set(twf_tails(scores), 1, (1 - alpha / 2, 0))
+    return Suspects(steps=kept, top=int(scores.argmax()), reason=reason)

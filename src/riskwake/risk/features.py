@@ -112,7 +112,9 @@ def _call(call: ToolCall) -> Call:
     known = call.arguments is not None
     return Call(
         name=call.name,
-        signature=hashlib.blake2b(call.signature.encode(), digest_size=8).digest() if known else None,
+        signature=hashlib.blake2b(call.signature.encode(), digest_size=8).digest()
+        if known
+        else None,
         values=values_in(_call_text(call)[len(call.name) :]),
         writes=lexicon.may_write(call.name),
     )

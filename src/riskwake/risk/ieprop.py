@@ -44,7 +44,9 @@ def node_vector(step: Features, local: float) -> Floats:
 
 
 def receiver_vector(task: Floats | None, receiver: Encoded) -> Floats:
-    return np.concatenate((receiver.role, receiver.text, 0 * receiver.text if task is None else task))
+    return np.concatenate(
+        (receiver.role, receiver.text, 0 * receiver.text if task is None else task)
+    )
 
 
 def edge_size(like: Encoded) -> int:

@@ -2,12 +2,14 @@
 
 import re
 import zlib
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from riskwake.risk.arrays import Ints
 from riskwake.risk.lexicon import CUES, STOP_WORDS
 
 Hashes = NDArray[np.uint32]
@@ -66,6 +68,16 @@ def _cue_names(flags: int) -> frozenset[str]:
 
 def values_in(text: str) -> tuple[int, ...]:
     return tuple({code ^ _VALUE for code in map(_code, tokenise(text)) if code & _VALUE})
+
+
+def words_by_text(texts: Sequence[str]) -> tuple[Ints, Hashes]:
+    """The distinct tokens of many short texts at once: each one's text, and its hash."""
+    tokens = [set(_TOKEN.findall(text.lower())) for text in texts]
+    codes = np.array([_code(token) for some in tokens for token in some], np.int64)
+    owners = np.repeat(np.arange(len(texts)), [len(some) for some in tokens])
+    plain = codes & _VALUE == 0
+    pairs = np.sort(owners[plain] << 32 | codes[plain] & 0xFFFFFFFF)
+    return pairs >> 32, pairs.astype(np.uint32)
 
 
 def digest(text: str) -> Digest:

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from riskwake.risk.arrays import Floats, Ints, Tensors
 from riskwake.risk.text import Hashes
@@ -27,12 +28,17 @@ class Vocabulary(NamedTuple):
     def tensors(self) -> Tensors:
         return {"terms": self.terms, "rarity": self.rarity, "term_weights": self.weights}
 
+    def has(self, terms: Hashes) -> NDArray[np.bool_]:
+        if not len(self.terms):
+            return np.zeros(len(terms), np.bool_)
+        return np.asarray(self.terms.take(self.terms.searchsorted(terms), mode="clip") == terms)
+
     def find(self, terms: Hashes) -> Ints:
         """The positions of those that it has."""
         if not len(self.terms):
             return np.zeros(0, np.int64)
         positions = self.terms.searchsorted(terms)
-        return positions[self.terms.take(positions, mode="clip") == terms]
+        return positions.compress(self.terms.take(positions, mode="clip") == terms)
 
     def vector(self, terms: Hashes) -> tuple[Ints, Floats]:
         """Of one message: sparse, and of unit length."""

@@ -1,0 +1,100 @@
+"""A step scorer that asks a language model."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal
+
+from riskwake.locate import judge_prompts as prompts
+from riskwake.locate.scoring import Trace
+from riskwake.model.errors import InputError
+
+_MIN_CONTEXT = 1024
+
+
+class Judge:
+    """Scores steps with a model behind an OpenAI-compatible endpoint, which sees the run's text.
+
+    `token_budget` is for the judge's whole life. `parameters` go into each request's body, and a
+    None among them removes a default (`temperature`, `max_tokens`).
+    """
+
+    stepwise = True
+
+    def __init__(
+        self,
+        url: str,
+        model: str,
+        *,
+        mode: Literal["naive", "four-role"] = "naive",
+        api_key: str | None = None,
+        context_tokens: int = 8_000,
+        token_budget: int = 2_000_000,
+        concurrency: int = 4,
+        timeout: float = 60,
+        retries: int = 3,
+        cache: str | Path | None = None,
+        parameters: Mapping[str, Any] | None = None,
+    ) -> None:
+        from riskwake.locate import chat  # httpx is slow to import
+
+        if mode not in ("naive", "four-role"):
+            raise InputError(f"unknown judge mode {mode!r}; choose naive or four-role")
+        if context_tokens < _MIN_CONTEXT:
+            raise InputError(f"the judge's context must be at least {_MIN_CONTEXT} tokens")
+        if concurrency < 1 or retries < 0 or not timeout > 0:
+            raise InputError("the judge needs concurrency ≥ 1, retries ≥ 0 and timeout > 0")
+        request = {"model": model, "temperature": 0, "max_tokens": chat.REPLY_TOKENS}
+        request = {k: v for k, v in {**request, **(parameters or {})}.items() if v is not None}
+        self._instructions = (prompts.NAIVE,) if mode == "naive" else prompts.ROLES
+        self._room = (context_tokens - chat.REPLY_TOKENS) * chat.CHARACTERS_PER_TOKEN
+        self._room -= max(map(len, self._instructions))
+        self._concurrency = concurrency
+        self._chat = chat.Chat(
+            url,
+            request,
+            api_key=api_key or os.environ.get("RISKWAKE_JUDGE_API_KEY"),
+            timeout=timeout,
+            retries=retries,
+            token_budget=token_budget,
+            cache=chat.ReplyCache(None if cache is None else Path(cache)),
+        )
+        # All that changes the scores goes into the name, and so into what a calibration is for.
+        asked = json.dumps([request, self._instructions, self._room], sort_keys=True)
+        self.name = f"judge:{model}:{mode}:{hashlib.sha256(asked.encode()).hexdigest()[:8]}"
+
+    @property
+    def tokens_used(self) -> int:
+        return self._chat.tokens_used
+
+    def close(self) -> None:
+        self._chat.close()
+
+    def score(self, trace: Trace, indices: Sequence[int]) -> list[float | None]:
+        summary = None
+        if len(self._instructions) > 1:
+            log = prompts.log_around(trace, None, self._room)
+            summary = self._chat.ask(prompts.SUMMARY, log)
+
+        def ask(index: int, instruction: str) -> float | None:
+            log = prompts.log_around(trace, index, self._room, summary)
+            reply = self._chat.ask(
+                instruction, log, lambda text: prompts.probability_in(text, index) is not None
+            )
+            return prompts.probability_in(reply, index)
+
+        pool = ThreadPoolExecutor(self._concurrency, "riskwake-judge")
+        try:
+            asked = [[pool.submit(ask, i, role) for role in self._instructions] for i in indices]
+            return [_mean([vote.result() for vote in votes]) for votes in asked]
+        finally:
+            pool.shutdown(cancel_futures=True)  # after one failure, the rest would be wasted
+
+
+def _mean(votes: Sequence[float | None]) -> float | None:
+    given = [vote for vote in votes if vote is not None]
+    return fmean(given) if len(given) == len(votes) else None
