@@ -18,7 +18,7 @@ App = tuple[Any, Callable[[Any], Any]]
 
 _rng = random.Random(0)
 _WORDS = ["".join(_rng.choices("etaoinshrdlucmfw", k=_rng.randint(2, 9))) for _ in range(3000)]
-_TEXTS = itertools.cycle([" ".join(_rng.choices(_WORDS, k=200))[:1024] for _ in range(500)])
+TEXTS = itertools.cycle([" ".join(_rng.choices(_WORDS, k=200))[:1024] for _ in range(500)])
 
 
 def build(scenario: Scenario, *, checkpointer: bool = False) -> App:
@@ -34,7 +34,7 @@ def _graph(scenario: Scenario, checkpointer: bool) -> App:
     class Latest(TypedDict):
         messages: list[BaseMessage]
 
-    model = GenericFakeChatModel(messages=(AIMessage(text) for text in _TEXTS))
+    model = GenericFakeChatModel(messages=(AIMessage(text) for text in TEXTS))
 
     def speak(state: Any) -> dict[str, Any]:
         return {"messages": [model.invoke(state["messages"])]}
@@ -44,7 +44,7 @@ def _graph(scenario: Scenario, checkpointer: bool) -> App:
     saver = InMemorySaver() if checkpointer else None
 
     def call(app: Any) -> None:
-        messages = [HumanMessage(next(_TEXTS)) for _ in range(scenario.earlier + 1)]
+        messages = [HumanMessage(next(TEXTS)) for _ in range(scenario.earlier + 1)]
         app.invoke({"messages": messages}, {"configurable": {"thread_id": "t"}} if saver else None)
         if saver:
             saver.delete_thread("t")
@@ -62,11 +62,11 @@ def _team(scenario: Scenario) -> App:
         async def create(self, *args: Any, **kwargs: Any) -> CreateResult:
             usage = RequestUsage(prompt_tokens=1, completion_tokens=1)
             return CreateResult(
-                finish_reason="stop", content=next(_TEXTS), usage=usage, cached=False
+                finish_reason="stop", content=next(TEXTS), usage=usage, cached=False
             )
 
     async def call(app: Any) -> None:
-        await app.run(task=next(_TEXTS))
+        await app.run(task=next(TEXTS))
         await app.reset()
 
     agents: list[Any] = [AssistantAgent(f"agent_{n}", Instant([])) for n in range(4)]
