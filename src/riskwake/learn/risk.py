@@ -4,6 +4,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,6 +22,9 @@ from riskwake.risk.estimators import StepModels
 from riskwake.risk.ieprop import IeProp
 from riskwake.risk.predictor import Predictor
 from riskwake.risk.scorer import RunScorer
+
+if TYPE_CHECKING:
+    from riskwake.learn.ieprop import Batch
 
 _NEARLY_ALL = 0.95
 
@@ -40,6 +44,7 @@ class RiskFit:
         self.folds = folds_of((example.task for example in examples), seed, "training")
         self.profile = Profile(risk=settings)
         self._by_fold = [StepModels()] * FOLDS
+        self._labelled = [e for e in examples if any(node.wrong is not None for node in e.nodes)]
 
     def fit(self, failure_rate: float) -> list[blend.Replay]:
         """Returns the training runs, each scored by models that had not seen its task."""
@@ -56,8 +61,11 @@ class RiskFit:
             self._update(inputs=None)
         return replays
 
-    def with_local(self, examples: Iterable[Example]) -> list[tuple[Example, list[float]]]:
-        return [(e, [step.local for step in e.replay(self._scorer(e))]) for e in examples]
+    def ieprop_batches(self) -> "list[Batch]":
+        from riskwake.learn.ieprop import batches_of
+
+        runs = [(e, [step.local for step in e.replay(self._scorer(e))]) for e in self._labelled]
+        return batches_of(runs, self.folds)
 
     def _update(self, **changes: object) -> None:
         self.profile = self.profile.replace(risk=self.profile.risk.replace(**changes))
@@ -116,7 +124,7 @@ class RiskFit:
         ]
 
     def _ieprop(self) -> None:
-        labelled = [e for e in self._examples if any(n.wrong is not None for n in e.nodes)]
+        labelled = self._labelled
         tasks = _rarer((e.task, node.wrong) for e in labelled for node in e.nodes)
         if tasks < local.MIN_TASKS:
             self._log.skipped.append(
@@ -129,7 +137,7 @@ class RiskFit:
             return
         from riskwake.learn import ieprop
 
-        batches = ieprop.batches_of(self.with_local(labelled), self.folds)
+        batches = self.ieprop_batches()
         network = ieprop.train(batches, self._seed, oracle=self._options.oracle_supervision)
         self._update(ieprop=True)
         self._keep("ieprop", network.export(range(FOLDS)))

@@ -35,10 +35,14 @@ def tie_breaker(seed: int, run_id: str) -> float:
     return int.from_bytes(digest) / 2**48
 
 
+def rank(count: int, alpha: float) -> int:
+    return math.ceil((count + 1) * (1 - exactly(alpha)))
+
+
 def threshold(scores: Sequence[float], draws: Sequence[float], alpha: float) -> Limit | None:
     """The calibration (score, draw) of rank ⌈(n + 1)(1 − alpha)⌉, or None if n is too small."""
-    rank = math.ceil((len(scores) + 1) * (1 - exactly(alpha)))
-    return sorted(zip(scores, draws, strict=True))[rank - 1] if rank <= len(scores) else None
+    k = rank(len(scores), alpha)
+    return sorted(zip(scores, draws, strict=True))[k - 1] if k <= len(scores) else None
 
 
 def prediction_set(

@@ -85,7 +85,7 @@ class Locator:
             reason = f"the calibration runs had {lacking}, and this run does not"
             return _uncalibrated(first_error(trace.assessments), alpha, reason)
         draw = conformal.tie_breaker(calibration.seed, run_id)
-        if self._method.name in ("lf", "rf") and getattr(self._scorer, "stepwise", False):
+        if self._method.lazy and getattr(self._scorer, "stepwise", False):
             kept, top = self._scan(trace, draw, limit)
         else:
             scores = scores_of(self._scorer, trace)

@@ -47,6 +47,11 @@ class Method:
     def keeps_suffix(self) -> bool:
         return self.name in ("lf", "lf-tails")
 
+    @property
+    def lazy(self) -> bool:
+        """Whether it can stop scoring steps as soon as one falls outside the set."""
+        return self.name in ("lf", "rf")
+
     def __call__(self, scores: Floats, draw: float) -> Floats:
         """Each step's nonconformity. `draw` is the run's one uniform number."""
         aggregate, length = AGGREGATORS[self.aggregator], len(scores)

@@ -1,9 +1,11 @@
 """`riskwake locate`."""
 
+import sys
 from typing import Annotated
 
 import typer
 
+from riskwake.cli import fit_options as given
 from riskwake.cli.options import AsJson, Files, ProfilePath, profile_or_empty, recordings_in
 from riskwake.cli.terminal import print_json, printable
 from riskwake.cli.wording import suspects_line
@@ -21,25 +23,50 @@ def locate(
     alpha: Annotated[
         float, typer.Option(help="The share of failures in which the set may miss the error.")
     ] = 0.2,
-    method: Annotated[str | None, typer.Option(help="twf-tails (the default) or twf.")] = None,
+    method: Annotated[
+        str | None,
+        typer.Option(help="twf-tails (the default), window, lf-tails, vcp, lf, rf, twf or crsvp."),
+    ] = None,
     as_json: AsJson = False,
+    aggregator: given.Aggregator = "sum",
+    scorer: given.ScorerName = None,
+    judge_url: given.JudgeUrl = None,
+    judge_model: given.JudgeModel = None,
+    judge_context: given.JudgeContext = 8_000,
+    judge_budget: given.JudgeBudget = 2_000_000,
+    judge_cache: given.JudgeCache = None,
 ) -> None:
     """Name the suspect steps of each run that is not marked successful."""
     from riskwake.engine.graph import assess
     from riskwake.locate.conformal import checked_alpha
+    from riskwake.locate.drift import MAX_RUNS, drift
     from riskwake.locate.locator import Locator
     from riskwake.risk.scorer import RiskModel
 
     checked_alpha(alpha)
+    own = given.named_scorer(
+        scorer, judge_url, judge_model, judge_context, judge_budget, judge_cache
+    )
     loaded = profile_or_empty(profile)
-    model, locator = RiskModel(loaded), Locator(loaded, method)
+    model, locator = RiskModel(loaded), Locator(loaded, method, scorer=own, aggregator=aggregator)
+    by_task = {}
     for recording in recordings_in(files, "Locating in"):
         if recording.success:
             continue
         run, steps = recording.run, recording.steps
-        suspects = locator.locate(run, steps, assess(model, run.task, steps), alpha)
+        assessments = assess(model, run.task, steps)
+        by_task[recording.task_key] = assessments
+        if len(by_task) > MAX_RUNS:
+            del by_task[next(iter(by_task))]
+        suspects = locator.locate(run, steps, assessments, alpha)
         if as_json:
             ends = {"first": suspects.first, "last": suspects.last}
             print_json({"run_id": run.id, **ends, **suspects.model_dump(mode="json")})
         else:
             print(f"{printable(run.id)}: {suspects_line(suspects)}")
+    if (found := drift(loaded, list(by_task.values()))) and found.drifted:
+        print(
+            f"riskwake: these runs differ from the calibration runs in their {found.differs_in} "
+            f"(p = {found.p_value:g}), so the guarantee may not hold; label some and fit again",
+            file=sys.stderr,
+        )
