@@ -21,7 +21,8 @@ _refuse_logprobs: set[str | None] = set()
 
 
 def model_name(model: BaseChatModel) -> str:
-    name = getattr(model, "model_name", None) or getattr(model, "model", None)
+    fields = vars(model)  # pydantic makes a failing getattr slow
+    name = fields.get("model_name") or fields.get("model") or fields.get("model_id")
     return name if isinstance(name, str) else type(model).__name__
 
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.messages import BaseMessage
@@ -33,13 +32,9 @@ class Turn:
     def agent(self) -> str:
         return self.frame.agent
 
-    @contextmanager
-    def running(self, **changes: Any) -> Iterator[None]:
-        token = speaker.set(replace(self, **changes) if changes else self)
-        try:
-            yield
-        finally:
-            speaker.reset(token)
+    def running(self, **changes: bool) -> _Speaking:
+        """Makes this the current turn for the length of a `with` block."""
+        return _Speaking(Turn(**{**vars(self), **changes}))
 
     def edges(self, evidence: Iterable[Edge] = ()) -> list[Edge]:
         """The edges with better evidence, and to the steps that led here."""
@@ -59,6 +54,17 @@ class Turn:
             self.frame.own(step.id)
             self.frame.advance({edge.parent for edge in step.edges}, (step.id,))
             self.trail.provenance.add(step, message)
+
+
+class _Speaking:
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+
+    def __enter__(self) -> None:
+        self._token = speaker.set(self._turn)
+
+    def __exit__(self, *error: object) -> None:
+        speaker.reset(self._token)
 
 
 def current_turn() -> Turn | None:

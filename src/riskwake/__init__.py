@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from riskwake.locate.judge import Judge
+    from riskwake.locate.scoring import StepScorer, Trace
     from riskwake.model.assessment import Assessment
     from riskwake.model.errors import InputError, RecoveryFailed, RiskwakeError, RunStopped
     from riskwake.model.events import (
@@ -39,6 +41,7 @@ __all__ = [
     "Event",
     "Failed",
     "InputError",
+    "Judge",
     "Labelled",
     "Plan",
     "Recovery",
@@ -52,7 +55,9 @@ __all__ = [
     "RunStopped",
     "Step",
     "StepScored",
+    "StepScorer",
     "ToolCall",
+    "Trace",
     "Undo",
     "capture",
     "correction",
@@ -77,6 +82,8 @@ _HOMES = (
     "monitor.speaker",
     "recover.plan",
     "recover.settings",
+    "locate.scoring",
+    "locate.judge",
 )
 
 

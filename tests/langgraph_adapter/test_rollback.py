@@ -215,3 +215,15 @@ def test_twenty_runs_at_once_are_each_repaired(node):
     expected = [{"log": [n, "a:fine", "b:right"]} for n in range(20)]
     assert app.batch(inputs) == expected
     assert asyncio.run(app.abatch(inputs)) == expected
+
+
+def test_a_users_own_scorer_chooses_the_suspects(node, how):
+    class BlameTheLast:
+        name = "last"
+
+        def score(self, trace, indices):
+            return [index == len(trace.steps) - 1 for index in indices]
+
+    graph = chain(node("a", faulty()), node("b"))
+    app = riskwake.watch(graph, check=no_wrong_answer, scorer=BlameTheLast())
+    assert run(app, how=how)[1].suspects.steps == (1,)

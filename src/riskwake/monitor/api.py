@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
+from riskwake.locate.scoring import StepScorer
 from riskwake.model.run import Outcome
 from riskwake.monitor.adapters import adapter_for
 from riskwake.monitor.background import FLUSH_SECONDS, flush_workers
@@ -39,6 +40,7 @@ def watch(
     check: Check | None = None,
     recover: Recovery | None = None,
     profile: Place | None = None,
+    scorer: StepScorer | None = None,
     store: Place | None = None,
     endpoint: str | None = None,
     signals: Collection[Requested] = (),
@@ -55,6 +57,7 @@ def watch(
         check: Judges a result: `check(input, output)` gives True, False or `Failed("why")`.
         recover: Rolls back runs that raise or fail the check. Without it, riskwake only observes.
         profile: A folder that `riskwake fit` wrote.
+        scorer: Says how suspect each step of a failed run is, in place of the profile's scorer.
         store: A URL or path. Default: RISKWAKE_STORE, or .riskwake/runs.db.
         endpoint: A riskwake server to send runs to. Default: RISKWAKE_ENDPOINT.
         signals: What to ask models for: "logprobs", "confidence" or both.
@@ -70,6 +73,7 @@ def watch(
         check=check,
         recover=recover,
         profile=profile,
+        scorer=scorer,
         store=store_url(store),
         endpoint=endpoint or os.environ.get("RISKWAKE_ENDPOINT") or None,
         signals=signals,

@@ -88,18 +88,18 @@ class Worker(Generic[Item]):
 class Jobs(Worker[Callable[[], object]]):
     """Runs functions in order. One that raises does not take the others with it."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, linger: float = 0) -> None:
         def run_each(jobs: list[Callable[[], object]]) -> None:
             for job in jobs:
                 with contained(name):
                     job()
 
-        super().__init__(name, run_each)
+        super().__init__(name, run_each, linger=linger)
 
 
 def flush_workers(timeout: float = FLUSH_SECONDS) -> bool:
     deadline = time.monotonic() + timeout
-    for _ in range(2):  # deferred scoring feeds the other queues
+    for _ in range(3):  # scoring feeds spans, and spans feed exporters
         done = [worker.flush(deadline - time.monotonic()) for worker in list(_workers)]
     return all(done)
 

@@ -40,10 +40,16 @@ class _Result:
 
 class Call:
     def __init__(
-        self, live: LiveRun, sampler: Sampler | None, on_end: Callable[[LiveRun], None]
+        self,
+        live: LiveRun,
+        sampler: Sampler | None,
+        on_end: Callable[[LiveRun], None],
+        *,
+        reported: bool,
     ) -> None:
+        """`reported`: the caller waits for a report, so its suspects cannot be left for later."""
         self.run = live
-        self._sampler, self._on_end = sampler, on_end
+        self._sampler, self._on_end, self._reported = sampler, on_end, reported
         self._earlier = [step.id for step in live.recorder.steps]
         self._results: list[_Result] = []
         self._alarm_verdict: Verdict | None = None
@@ -81,6 +87,9 @@ class Call:
                     yield chunk
                 execution = following
             standing, last_chunks, problem = await self._adopt()
+            if self._reported and live.unlocated:
+                with contained("locate"):
+                    await caller.offload(live.locate)
         except BaseException:
             self._abandon()
             raise
@@ -125,7 +134,7 @@ class Call:
                 live.amend(outcome=None, suspects=None)
         # Without a whole result to fall back on, cutting this one short would leave none.
         if live.recoverer and any(result.whole for result in self._results[:-1]):
-            return live.recoverer.over_budget()
+            return live.recoverer.over_budget(live.tokens_since(self._results[0].number))
         return None
 
     async def _recover(self, result: _Result, caller: Caller) -> Execution | None:
@@ -161,6 +170,7 @@ class Call:
                 barriers=[Barrier(step_id=i, name="pause", reason=paused) for i in self._earlier],
                 # Each further attempt goes at least as far back as the one before.
                 floor=[s.id for s in recorder.steps[recorder.kept :]] if self._results[1:] else (),
+                tokens=live.tokens_since(self._results[0].number),
                 caller=caller,
             )
         return Verdict(Rollback(decision="blocked", reason="a fault in riskwake"))

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from riskwake.locate.locator import DEFAULT_ALPHA
+from riskwake.locate.locator import DEFAULT_ALPHA, Locator
 from riskwake.model.assessment import Assessment
 from riskwake.model.events import AlarmRaised, AttentionNeeded, RolledBack, StepScored
 from riskwake.model.report import Report
@@ -60,12 +60,20 @@ class LiveRun:
             tokens=sum(step.tokens_used for step in own),
         )
 
+    @property
+    def unlocated(self) -> bool:
+        last = self.run.attempts[-1]
+        return last.outcome is not None and not last.outcome.success and last.suspects is None
+
     def locate(self) -> None:
-        """Finds the present attempt's suspects."""
+        """Finds the present attempt's suspects. With a judge as the scorer, this takes seconds."""
         recorder, recovery = self.recorder, self.settings.recover
         outcome = self.run.attempts[-1].outcome
         midway = outcome is None or outcome.source in ("alarm", "ledger")
-        suspects = self.prepared.locator.locate(
+        locator = self.prepared.locator
+        if self.settings.scorer is not None:
+            locator = Locator(self.prepared.model.profile, scorer=self.settings.scorer)
+        suspects = locator.locate(
             self.run.replace(status="running" if midway else "ended"),
             recorder.steps,
             recorder.assessments(),
@@ -84,6 +92,9 @@ class LiveRun:
         self.recorder = self._new_recorder(attempt.number, kept, correction, agents)
         self.recorder.carried = withdrawn.carried
         self.sinks.publish(RolledBack(self.run))
+
+    def tokens_since(self, number: int) -> int:
+        return sum(recorder.tokens for n, recorder in self._recorders.items() if n > number)
 
     def call_attention(self, message: str) -> None:
         """The message must hold no text of the app's, since it is logged."""
@@ -104,6 +115,7 @@ class LiveRun:
         recorder = self._recorders[run.standing]
         scores: tuple[Assessment, ...] = ()
         with contained("scoring"):
+            self.recorder.assessments()  # so that no step is published after its run has ended
             scores = tuple(recorder.assessments())
         run = run.replace(risk=scores[-1].run_risk if scores else None)
         return Report(run, scores, tuple(recorder.steps[: len(scores)]))
@@ -130,8 +142,6 @@ class LiveRun:
         return self._recorders[number]
 
     def _scored(self, step: Step, assessment: Assessment) -> None:
-        if self.recoverer:
-            self.recoverer.spend(step.tokens_used)
         self.sinks.publish(StepScored(self.run, step, assessment))
         if assessment.alarm and not self.alarmed:
             self.alarmed = True

@@ -40,7 +40,7 @@ class ModelCall(Generic[Reply]):
         self._fields = {"input": input, "model": model, "started_ns": time.time_ns()}
         self._candidates = recorder.settings.candidates if may_resample else None
         self._names = list(dict.fromkeys(senders.values()))[-_MAX_SENDERS:]
-        self._offers: list[tuple[float, Step, Reply]] = []
+        self._offers: list[tuple[tuple[float, float], Step, Reply]] = []
         self.correction = recorder.correction_for(agent)
         self.request: str | None = None
         """To go last in the prompt."""
@@ -54,7 +54,7 @@ class ModelCall(Generic[Reply]):
         return (
             self._candidates is not None
             and len(self._offers) < self._candidates.count
-            and self._offers[0][0] > self._candidates.above
+            and self._offers[0][0][0] > self._candidates.above
         )
 
     def offer(self, reply: Reply, text: str, signals: Signals | None, **fields: Any) -> str:
@@ -71,7 +71,7 @@ class ModelCall(Generic[Reply]):
         draft = self._recorder.draft(
             self._agent, text, edges=edges, signals=signals, **self._fields, **fields
         )
-        risk = self._recorder.preview(draft) if self._candidates else 0.0
+        risk = self._recorder.preview(draft) if self._candidates else (0.0, 0.0)
         self._offers.append((risk, draft, reply))
         return text
 

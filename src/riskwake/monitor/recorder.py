@@ -19,7 +19,7 @@ from riskwake.recover.ledger import Entry, Group, Ledger
 from riskwake.recover.runtime import AttemptEnded
 from riskwake.risk.scorer import RiskModel
 
-deferred = Jobs("scoring")
+deferred = Jobs("scoring", linger=0.05)
 
 
 class Recorder:
@@ -54,7 +54,7 @@ class Recorder:
         self._correction, self._to_correct = correction, to_correct
         self._on_scored, self._must_end = on_scored, must_end
         self._graph: RunGraph | None = None
-        self._closed = False
+        self._closed = self._scheduled = False
         self._lock, self._scoring = threading.Lock(), threading.RLock()
 
     @staticmethod
@@ -91,10 +91,12 @@ class Recorder:
             step = draft.replace(order=self.steps[-1].order + 1 if self.steps else 0)
             self.steps.append(step)
             self.tokens += step.tokens_used
-        if self._model.slow:
-            deferred.submit(self.assessments)
-        else:
+        # Off the app's path, and far cheaper in batches, unless the next step must wait for it.
+        if isinstance(self.settings.on_alarm, str) and not self._model.slow:
             self.assessments()
+        elif not self._scheduled:
+            self._scheduled = True
+            deferred.submit(self.assessments)
         return step
 
     def assessments(self) -> list[Assessment]:
@@ -103,7 +105,7 @@ class Recorder:
             if self._graph is None:
                 self._graph = RunGraph(self._model.begin(self._task))
             graph = self._graph
-            start = len(graph)
+            start, self._scheduled = len(graph), False
             if fresh := self.steps[start:]:
                 graph.add(self._model.features(fresh))
                 graph.release()  # a parent that is not here yet was discarded, or is unknown
@@ -112,12 +114,13 @@ class Recorder:
                     self._on_scored(self.steps[index], graph.assessments[index])
             return graph.assessments
 
-    def preview(self, draft: Step) -> float:
-        """The risk that the step would get, for choosing among candidates."""
+    def preview(self, draft: Step) -> tuple[float, float]:
+        """The `local` risk that the step would get, and its RUPA score, which breaks ties."""
         with self._scoring:
             self.assessments()
             assert self._graph is not None
-            return self._graph.preview(self._model.features([draft])[0])
+            (features,) = self._model.features([draft])
+            return self._graph.preview(features, "risk"), self._graph.preview(features, "rupa")
 
     def correction_for(self, agent: str) -> str | None:
         """The text to add to this agent's model call. Asking counts as delivering it."""

@@ -3,13 +3,16 @@
 import os
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from riskwake.model.events import AlarmRaised, Event
 from riskwake.model.limits import MAX_NAME_LENGTH
 from riskwake.model.run import Failed
 from riskwake.monitor.privacy import Privacy
 from riskwake.recover.settings import Recovery, is_between, is_count, require
+
+if TYPE_CHECKING:
+    from riskwake.locate.scoring import StepScorer
 
 Check = Callable[[Any, Any], bool | Failed | Awaitable[bool | Failed | None] | None]
 Hook = Callable[[Event], object]
@@ -20,7 +23,7 @@ Place = str | os.PathLike[str]
 
 @dataclass(frozen=True, kw_only=True)
 class Candidates:
-    """For a reply whose risk is `above` this, samples `count` in all and keeps the least risky."""
+    """For a reply whose `local` is `above` this, samples `count` in all and keeps the best."""
 
     count: int = 3
     above: float = 0.3
@@ -38,6 +41,7 @@ class Settings:
     check: Check | None = None
     recover: Recovery | None = None
     profile: Place | None = None
+    scorer: "StepScorer | None" = None
     endpoint: str | None = None
     signals: Collection[Requested] = ()
     hooks: Sequence[Hook] = ()
@@ -52,6 +56,10 @@ class Settings:
         require(isinstance(self.privacy.content, bool), "content must be True or False")
         require(isinstance(self.recover, Recovery | None), "recover must be a riskwake.Recovery")
         require(isinstance(self.profile, str | os.PathLike | None), "profile must be a path")
+        require(
+            self.scorer is None or all(hasattr(self.scorer, part) for part in ("name", "score")),
+            "scorer must have a `name` and a `score` method",
+        )
         require(
             isinstance(self.candidates, Candidates | None),
             "candidates must be a riskwake.Candidates",

@@ -96,7 +96,9 @@ class Watcher:
         live.run = live.run.replace(status="running", ended_ns=None)
         live.recorder.reopen()
         sinks_of_recent_runs.put(live.run.id, self.sinks)
-        return Call(live, self._sampler, partial(self._ended, thread, open_captures()))
+        captures = open_captures()
+        on_end = partial(self._ended, thread, captures)
+        return Call(live, self._sampler, on_end, reported=bool(captures))
 
     def _new(self, input: Any, task: Any, thread: str | None, fallback: str | None) -> LiveRun:
         named, prepared = identity.get(), self._profiles.current()
@@ -136,7 +138,7 @@ class Watcher:
 
     def _ended(self, thread: str | None, captures: tuple[list[Report], ...], live: LiveRun) -> None:
         paused = live.run.status == "paused"
-        if live.prepared.model.slow and not captures and not paused:
+        if (live.prepared.model.slow or live.unlocated) and not captures and not paused:
             deferred.submit(partial(self._publish, live))
             return
         report = self._publish(live)
@@ -146,8 +148,7 @@ class Watcher:
             reports.append(report)
 
     def _publish(self, live: LiveRun) -> Report:
-        last = live.run.attempts[-1]
-        if last.outcome and not last.outcome.success and last.suspects is None:
+        if live.unlocated:
             with contained("locate"):
                 live.locate()
         report = live.report()

@@ -35,16 +35,12 @@ class Recoverer:
         self.ledger = Ledger(recovery)
         self._contained = contained
         self._began: float | None = None
-        self._tokens = 0
 
-    def spend(self, tokens: int) -> None:
-        if self._began is not None:
-            self._tokens += tokens
-
-    def over_budget(self) -> str | None:
+    def over_budget(self, tokens: int) -> str | None:
+        """Given the tokens that this call's re-runs have used."""
         if self._began is None:
             return None
-        return self.recovery.budget.exceeded(self._tokens, time.monotonic() - self._began)
+        return self.recovery.budget.exceeded(tokens, time.monotonic() - self._began)
 
     def stop_the_clock(self) -> None:
         """The budget is for one call: the time that a person takes to answer is not ours."""
@@ -58,11 +54,12 @@ class Recoverer:
         obstacle: str | None,
         barriers: Sequence[Barrier],
         floor: Collection[str],
+        tokens: int,
         caller: Caller,
     ) -> Verdict:
         if len(report.attempts) > self.recovery.max_attempts:
             return Verdict(Rollback(decision="over_budget", reason="all attempts are used up"))
-        if reason := self.over_budget():
+        if reason := self.over_budget(tokens):
             return Verdict(Rollback(decision="over_budget", reason=reason))
         if reason := obstacle or runtime.obstacle():
             return Verdict(Rollback(decision="blocked", reason=reason))
