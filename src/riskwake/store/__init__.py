@@ -1,1 +1,1 @@
-"""Runs, steps and labels in SQL."""
+"""Runs, labels, profiles and alerts in SQLite or PostgreSQL."""

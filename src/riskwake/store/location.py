@@ -1,6 +1,7 @@
 """Which store to use. Free of SQLAlchemy, so that `watch` can check its argument cheaply."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 from riskwake.model.errors import InputError
@@ -8,18 +9,28 @@ from riskwake.model.errors import InputError
 DEFAULT_PATH = Path(".riskwake/runs.db")
 DEFAULT_MAX_MB = 1024
 _SQLITE = "sqlite:///"
+_POSTGRESQL = ("postgresql://", "postgres://", "postgresql+psycopg://")
 
 
 def store_url(given: str | os.PathLike[str] | None = None) -> str:
     """The URL of the store given by URL or path, else of RISKWAKE_STORE, else of the default."""
     url = os.fspath(given or os.environ.get("RISKWAKE_STORE") or DEFAULT_PATH)
+    if is_postgresql(url):
+        if find_spec("psycopg") is None:
+            raise InputError("a PostgreSQL store needs psycopg: install riskwake[cluster]")
+        return url
     if "://" in url and not url.startswith(_SQLITE):
-        raise InputError(f"a store is a path or {_SQLITE}PATH, not {url.partition('://')[0]}://…")
+        scheme = url.partition("://")[0]
+        raise InputError(f"a store is a path, {_SQLITE}PATH or postgresql://…, not {scheme}://…")
     path = url.removeprefix(_SQLITE)
     if path in ("", ":memory:"):
         raise InputError("the store needs a file, as in sqlite:///path/to/runs.db")
     # Absolute, since the app may change directory before the first write.
     return _SQLITE + str(Path(path).expanduser().absolute())
+
+
+def is_postgresql(url: str) -> bool:
+    return url.startswith(_POSTGRESQL)
 
 
 def sqlite_path(url: str) -> Path:

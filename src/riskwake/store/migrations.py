@@ -4,20 +4,28 @@ import sqlalchemy as sa
 
 from riskwake.model.errors import StoreError
 
-# `{serial}` is the one thing that SQLite and PostgreSQL spell differently.
+# `{serial}` and `{bytes}` are the types that SQLite and PostgreSQL spell differently.
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         """CREATE TABLE runs (
             id TEXT PRIMARY KEY, app TEXT NOT NULL, conversation_id TEXT, status TEXT NOT NULL,
-            success BOOLEAN, risk DOUBLE PRECISION, started_ns BIGINT NOT NULL, body TEXT NOT NULL
+            success BOOLEAN, risk DOUBLE PRECISION NOT NULL, recovery TEXT,
+            started_ns BIGINT NOT NULL, stored_ns BIGINT NOT NULL, draw BIGINT NOT NULL,
+            words TEXT NOT NULL, body TEXT NOT NULL
         )""",
-        "CREATE INDEX runs_by_start ON runs (started_ns)",
-        "CREATE INDEX runs_by_app ON runs (app, started_ns)",
+        # The list's filters are answered from these two alone, without a visit to each row.
+        "CREATE INDEX runs_by_start ON runs (started_ns, id, app, status, success, risk, recovery)",
+        "CREATE INDEX runs_by_risk ON runs (risk, id, app, status, success, recovery)",
+        "CREATE INDEX runs_by_words ON runs (words, id)",
+        "CREATE INDEX runs_by_app ON runs (app, started_ns, id, status, success, risk, recovery)",
+        "CREATE INDEX runs_by_age ON runs (stored_ns)",
+        "CREATE INDEX runs_failed ON runs (app, draw) WHERE NOT success",
         "CREATE INDEX runs_paused ON runs (conversation_id) WHERE status = 'paused'",
         """CREATE TABLE steps (
-            run_id TEXT NOT NULL, id TEXT NOT NULL, body TEXT NOT NULL, assessment TEXT,
-            PRIMARY KEY (run_id, id)
+            run_id TEXT NOT NULL, id TEXT NOT NULL, agent TEXT NOT NULL, assessment TEXT NOT NULL,
+            body TEXT NOT NULL, PRIMARY KEY (run_id, id)
         )""",
+        "CREATE INDEX steps_by_agent ON steps (agent, run_id)",
         """CREATE TABLE feedback (
             run_id TEXT PRIMARY KEY, success BOOLEAN NOT NULL, given_ns BIGINT NOT NULL,
             body TEXT NOT NULL
@@ -27,8 +35,37 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             says TEXT NOT NULL, origin TEXT NOT NULL
         )""",
         "CREATE INDEX labels_by_run ON labels (run_id)",
+        """CREATE TABLE arrivals (
+            run_id TEXT PRIMARY KEY, waiting BOOLEAN NOT NULL, touched_ns BIGINT NOT NULL,
+            body TEXT NOT NULL
+        )""",
+        "CREATE INDEX arrivals_waiting ON arrivals (touched_ns) WHERE waiting",
+        """CREATE TABLE spans (
+            run_id TEXT NOT NULL, id TEXT NOT NULL, body TEXT, PRIMARY KEY (run_id, id)
+        )""",
+        "CREATE TABLE traces (id TEXT PRIMARY KEY, run_id TEXT NOT NULL)",
+        "CREATE INDEX traces_by_run ON traces (run_id)",
+        "CREATE TABLE profiles (id TEXT PRIMARY KEY, body {bytes} NOT NULL)",
+        """CREATE TABLE fits (
+            app TEXT NOT NULL, profile_id TEXT NOT NULL, fitted_ns BIGINT NOT NULL,
+            body TEXT NOT NULL, PRIMARY KEY (app, profile_id)
+        )""",
+        """CREATE TABLE activations (
+            id {serial} PRIMARY KEY, app TEXT NOT NULL, profile_id TEXT NOT NULL
+        )""",
+        """CREATE TABLE outbox (
+            id TEXT NOT NULL, destination TEXT NOT NULL, topic TEXT NOT NULL,
+            created_ns BIGINT NOT NULL, due_ns BIGINT, tries INTEGER NOT NULL, body TEXT NOT NULL,
+            PRIMARY KEY (destination, id)
+        )""",
+        "CREATE INDEX outbox_by_age ON outbox (destination, created_ns)",
+        "CREATE INDEX outbox_due ON outbox (destination, due_ns) WHERE due_ns IS NOT NULL",
     ),
 )
+_TYPES = {
+    "sqlite": {"serial": "INTEGER", "bytes": "BLOB"},
+    "postgresql": {"serial": "BIGSERIAL", "bytes": "BYTEA"},
+}
 
 
 def version(connection: sa.Connection) -> int:
@@ -42,9 +79,8 @@ def version(connection: sa.Connection) -> int:
 
 def migrate(connection: sa.Connection) -> None:
     """Runs inside the caller's write transaction, so a failure leaves the store as it was."""
-    serial = "INTEGER" if connection.dialect.name == "sqlite" else "BIGSERIAL"
     connection.exec_driver_sql("CREATE TABLE IF NOT EXISTS riskwake_schema (version INTEGER)")
     for done in range(version(connection), len(MIGRATIONS)):
         for statement in MIGRATIONS[done]:
-            connection.exec_driver_sql(statement.format(serial=serial))
+            connection.exec_driver_sql(statement.format(**_TYPES[connection.dialect.name]))
         connection.exec_driver_sql(f"INSERT INTO riskwake_schema VALUES ({done + 1})")

@@ -1,47 +1,95 @@
 """The tables as they are now. A record is JSON in `body`; the other columns are for finding it."""
 
+from typing import Any
+
 import sqlalchemy as sa
 
 metadata = sa.MetaData()
 
-runs = sa.Table(
+
+def _table(name: str, key: tuple[str, ...], **columns: Any) -> sa.Table:
+    listed = (sa.Column(n, type_, primary_key=n in key) for n, type_ in columns.items())
+    return sa.Table(name, metadata, *listed)
+
+
+runs = _table(
     "runs",
-    metadata,
-    sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("app", sa.Text),
-    sa.Column("conversation_id", sa.Text),
-    sa.Column("status", sa.Text),
-    sa.Column("success", sa.Boolean),
-    sa.Column("risk", sa.Double),
-    sa.Column("started_ns", sa.BigInteger),
-    sa.Column("body", sa.Text),
+    ("id",),
+    id=sa.Text,
+    app=sa.Text,
+    conversation_id=sa.Text,
+    status=sa.Text,
+    success=sa.Boolean,  # with feedback applied, unlike the body
+    risk=sa.Double,  # -1 until there is one, so that such runs sort last
+    recovery=sa.Text,
+    started_ns=sa.BigInteger,
+    stored_ns=sa.BigInteger,  # by our clock, so that a sender's cannot defeat retention
+    draw=sa.BigInteger,  # the run's place in the labelling queue
+    words=sa.Text,  # what a search looks through
+    body=sa.Text,
 )
 
-steps = sa.Table(
+steps = _table(
     "steps",
-    metadata,
-    sa.Column("run_id", sa.Text, primary_key=True),
-    sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("body", sa.Text),
-    sa.Column("assessment", sa.Text),
+    ("run_id", "id"),
+    run_id=sa.Text,
+    id=sa.Text,
+    agent=sa.Text,
+    assessment=sa.Text,
+    body=sa.Text,
 )
 
 # Apart from `runs`, because it can arrive first and must survive the run being written again.
-feedback = sa.Table(
+feedback = _table(
     "feedback",
-    metadata,
-    sa.Column("run_id", sa.Text, primary_key=True),
-    sa.Column("success", sa.Boolean),
-    sa.Column("given_ns", sa.BigInteger),
-    sa.Column("body", sa.Text),
+    ("run_id",),
+    run_id=sa.Text,
+    success=sa.Boolean,
+    given_ns=sa.BigInteger,
+    body=sa.Text,
 )
 
-labels = sa.Table(
-    "labels",
-    metadata,
-    sa.Column("id", sa.Integer, primary_key=True),
-    sa.Column("run_id", sa.Text),
-    sa.Column("step_id", sa.Text),
-    sa.Column("says", sa.Text),
-    sa.Column("origin", sa.Text),
+labels = _table(
+    "labels", ("id",), id=sa.Integer, run_id=sa.Text, step_id=sa.Text, says=sa.Text, origin=sa.Text
+)
+
+# How far each run that comes as spans has got. It has a row in `runs` only once it has a step.
+arrivals = _table(
+    "arrivals",
+    ("run_id",),
+    run_id=sa.Text,
+    waiting=sa.Boolean,
+    touched_ns=sa.BigInteger,
+    body=sa.Text,
+)
+
+# Every span that was accepted. A foreign span's body is what its run is assembled from.
+spans = _table("spans", ("run_id", "id"), run_id=sa.Text, id=sa.Text, body=sa.Text)
+
+traces = _table("traces", ("id",), id=sa.Text, run_id=sa.Text)
+
+profiles = _table("profiles", ("id",), id=sa.Text, body=sa.LargeBinary)
+
+fits = _table(
+    "fits",
+    ("app", "profile_id"),
+    app=sa.Text,
+    profile_id=sa.Text,
+    fitted_ns=sa.BigInteger,
+    body=sa.Text,
+)
+
+# A stack per app, whose top is the active profile.
+activations = _table("activations", ("id",), id=sa.Integer, app=sa.Text, profile_id=sa.Text)
+
+outbox = _table(
+    "outbox",
+    ("destination", "id"),
+    id=sa.Text,
+    destination=sa.Text,
+    topic=sa.Text,
+    created_ns=sa.BigInteger,
+    due_ns=sa.BigInteger,  # null once it is delivered or given up on
+    tries=sa.Integer,
+    body=sa.Text,
 )

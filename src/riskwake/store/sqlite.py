@@ -17,6 +17,7 @@ def connect(path: Path) -> sa.Engine:
     engine = sa.create_engine(
         sa.URL.create("sqlite", database=str(path)),
         connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
+        max_overflow=-1,
         hide_parameters=True,  # they hold message text, and errors get logged
     )
     sa.event.listen(engine, "connect", _configure)
@@ -50,6 +51,7 @@ def _configure(connection: sqlite3.Connection, _record: object) -> None:
             if "locked" not in str(error) or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+    connection.execute("PRAGMA synchronous = FULL")  # an acknowledged span survives a power cut
     connection.execute("PRAGMA journal_size_limit = 8388608")
 
 

@@ -1,0 +1,1 @@
+"""What each instrumentation's spans say, one span at a time. See docs/spans.md."""

@@ -1,0 +1,1 @@
+"""Assembles a run from foreign spans. The result depends only on the set of them."""

@@ -1,0 +1,75 @@
+"""A run and its steps, from the spans of all its traces."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from riskwake.formats.dialects.observation import Observation
+from riskwake.formats.foreign.drafts import drafts_of
+from riskwake.formats.foreign.edges import connect
+from riskwake.model.limits import MAX_STEPS
+from riskwake.model.run import Outcome, Run
+from riskwake.model.step import Step
+
+NOTHING_TO_SCORE = (
+    "none is a model call, a tool call or an agent's turn in a dialect that riskwake knows "
+    "(OpenTelemetry GenAI, OpenInference, OpenLLMetry, AutoGen)"
+)
+_TRACE_ID_LENGTH = 32
+
+
+def ties(span: Observation) -> list[str]:
+    """The traces that belong together because of this span."""
+    return [span.trace_id, *(key[:_TRACE_ID_LENGTH] for key in span.links)]
+
+
+def groups(tied: Iterable[Sequence[str]]) -> dict[str, str]:
+    """For each name, one representative of all that it is tied to, directly or not."""
+    leader: dict[str, str] = {}
+
+    def find(name: str) -> str:
+        while (above := leader.setdefault(name, name)) != name:
+            leader[name] = name = leader[above]
+        return name
+
+    for names in tied:
+        top = find(names[0])
+        for name in names[1:]:
+            leader[find(name)] = top
+    return {name: find(name) for name in leader}
+
+
+def run_id_of(spans: Iterable[Observation]) -> str:
+    """The id of the trace that began first."""
+    return min((span.started_ns, span.trace_id) for span in spans)[1]
+
+
+def assemble(run_id: str, observed: Collection[Observation]) -> tuple[Run, list[Step]]:
+    spans = sorted(observed, key=lambda span: (span.started_ns, -span.ended_ns, span.key))
+    task = _task(spans)
+    steps = connect(drafts_of(spans)[:MAX_STEPS], task)
+    roots = [span for span in spans if not span.parent_id]
+    # AutoGen starts a trace for each delivery, so the end of one says nothing of the run's.
+    whole = {span.trace_id for span in roots if span.role != "runtime"}
+    ended = all(span.trace_id in whole for span in spans)
+    failures = [span for span in spans if span.fatal or (span.error and not span.parent_id)]
+    first = next((span for span in spans if span.role in ("model", "tool")), spans[0])
+    run = Run(
+        id=run_id,
+        app=first.app,
+        task=task,
+        conversation_id=next((s.conversation_id for s in spans if s.conversation_id), None),
+        status="ended" if ended or any(span.fatal for span in failures) else "running",
+        outcome=_failure(failures[0]) if failures else None,
+        started_ns=spans[0].started_ns or None,
+        ended_ns=max(span.ended_ns for span in spans) or None,
+    )
+    return run, steps
+
+
+def _task(spans: Sequence[Observation]) -> str | None:
+    """What the first span to say anything was asked. A later prompt may hold agents' words."""
+    return next((span.task for span in spans if span.task or span.role == "model"), None)
+
+
+def _failure(span: Observation) -> Outcome:
+    reason = ": ".join(filter(None, (span.error, span.error_message)))
+    return Outcome(success=False, source="exception", reason=reason)

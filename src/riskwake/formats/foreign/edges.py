@@ -1,0 +1,125 @@
+"""What each foreign step depended on, from the best evidence that its spans hold."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+
+from riskwake.formats.dialects.chat import call_fingerprint, fingerprint
+from riskwake.formats.foreign.drafts import Draft
+from riskwake.model.broadcast import MAX_NEW_MESSAGES, Broadcast
+from riskwake.model.step import Edge, Step, ToolCall
+
+_QUOTED_CHARACTERS = 120
+_SHORTEST_QUOTE = 12
+
+
+def connect(drafts: Sequence[Draft], task: str | None) -> list[Step]:
+    history = _History(task, declared=any(draft.linked for draft in drafts))
+    return [history.add(draft) for draft in drafts]
+
+
+class _History:
+    def __init__(self, task: str | None, *, declared: bool) -> None:
+        self._task = task
+        self._declared = declared  # an app that links its steps means it where it does not
+        self._broadcast = Broadcast()
+        self._by_id: dict[str, Draft] = {}
+        self._recent: deque[Draft] = deque(maxlen=MAX_NEW_MESSAGES)
+        self._by_fingerprint: dict[int, Draft] = {}
+        self._unanswered: defaultdict[str, deque[tuple[Draft, ToolCall]]] = defaultdict(deque)
+        self._results: defaultdict[Draft, list[Draft]] = defaultdict(list)
+        self._last_turn: dict[str, tuple[Draft, set[Draft]]] = {}
+
+    def add(self, draft: Draft) -> Step:
+        message = draft.message
+        guessed = self._broadcast.add(draft.id, draft.agent, message.kind, message.tool_calls)
+        caller, answers = self._caller(draft)
+        seen = self._seen(draft)
+        edges = _edges("declared", draft.linked) + _edges("call", [caller] if caller else [])
+        if not edges and message.kind != "user":
+            edges = _edges("prompt", self._new(draft, seen)) + _edges("quote", self._quoted(draft))
+            if not edges and not self._declared:
+                edges = self._inferred(draft, guessed)
+        edges += _edges("control", draft.enclosed[-MAX_NEW_MESSAGES:])
+        repeated = message.input and fingerprint(message.input) in self._by_fingerprint
+        self._remember(draft, seen)
+        strongest = {edge.parent: edge for edge in reversed(edges) if edge.parent != draft.id}
+        return Step(
+            id=draft.id,
+            order=draft.ended_ns,
+            agent=draft.agent,
+            kind=message.kind,
+            content=message.content,
+            input=None if repeated or message.input == self._task else message.input,
+            tool_calls=message.tool_calls,
+            answers=answers,
+            error=message.error,
+            edges=tuple(reversed(strongest.values())),
+            signals=message.signals,
+            model=message.model,
+            input_tokens=message.input_tokens,
+            output_tokens=message.output_tokens,
+            started_ns=draft.started_ns,
+            ended_ns=draft.ended_ns,
+        )
+
+    def _caller(self, draft: Draft) -> tuple[Draft | None, ToolCall | None]:
+        asked = draft.message.answers
+        if asked is None or not (waiting := self._unanswered.get(asked.name)):
+            return None, asked
+        caller, call = next(
+            (pair for pair in reversed(waiting) if asked.id and pair[1].id == asked.id), waiting[0]
+        )
+        waiting.remove((caller, call))
+        self._results[caller].append(draft)
+        return caller, asked if call.arguments is None else call
+
+    def _seen(self, draft: Draft) -> set[Draft]:
+        """The steps that were in its prompt. A call is never there without its results."""
+        known = self._by_fingerprint
+        found = {known[mark] for mark in draft.message.prompt or () if mark in known}
+        return found.union(*(self._results.get(each, ()) for each in found))
+
+    def _new(self, draft: Draft, seen: set[Draft]) -> list[Draft]:
+        """What it had seen before reaches it through its own last turn."""
+        own, seen_before = self._last_turn.get(draft.agent, (None, set()))
+        if own is not None and own in seen:
+            seen = (seen - seen_before) | {own}
+        return sorted(seen, key=lambda each: each.order)[-MAX_NEW_MESSAGES:]
+
+    def _quoted(self, draft: Draft) -> list[Draft]:
+        given = draft.message.input
+        if not given or fingerprint(given) in self._by_fingerprint:
+            return []
+        openings = (
+            (each, (each.message.content or "")[:_QUOTED_CHARACTERS].strip())
+            for each in self._recent
+        )
+        return [each for each, text in openings if len(text) >= _SHORTEST_QUOTE and text in given]
+
+    def _inferred(self, draft: Draft, guessed: Sequence[Edge]) -> list[Edge]:
+        before = [e for e in guessed if self._by_id[e.parent].ended_ns <= draft.started_ns]
+        if draft.message.prompt is None:
+            return before
+        # Its prompt repeats no step. Unless that is just the task, the app rewrote something.
+        return [] if draft.message.input == self._task else before[-1:]
+
+    def _remember(self, draft: Draft, seen: set[Draft]) -> None:
+        message = draft.message
+        self._by_id[draft.id] = draft
+        self._recent.append(draft)
+        if message.content:
+            self._by_fingerprint[fingerprint(message.content)] = draft
+        for call in message.tool_calls:
+            waiting = self._unanswered[call.name]
+            waiting.append((draft, call))
+            # A call that no span answered must not claim the results of this agent's later ones.
+            while waiting[0][0] is not draft and waiting[0][0].agent == draft.agent:
+                waiting.popleft()
+            if call.id:
+                self._by_fingerprint[call_fingerprint(call.id)] = draft
+        if message.kind != "tool":
+            self._last_turn[draft.agent] = draft, seen
+
+
+def _edges(evidence: str, parents: Iterable[Draft]) -> list[Edge]:
+    return [Edge(parent=parent.id, evidence=evidence) for parent in parents]

@@ -1,0 +1,1 @@
+"""Spans on the wire: OTLP's protobuf and JSON encodings."""

@@ -1,0 +1,175 @@
+"""OTLP's JSON encoding, and the variants of it that other tools save.
+
+Stock protobuf parsers cannot read it, since its ids are hex where they expect base64.
+"""
+
+import base64
+import json
+import math
+import re
+from typing import Any
+
+from riskwake.formats.otlp.span import (
+    MAX_VALUES_AT_ONCE,
+    STATUS_ERROR,
+    Attributes,
+    Span,
+    check_count,
+    check_values,
+)
+from riskwake.model.base import encodable
+from riskwake.model.errors import InputError
+from riskwake.model.limits import MAX_NESTING
+
+_GROUPS = ("resourceSpans", "resource_spans", "batches")  # the last is Grafana Tempo's
+_SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
+_HEX = re.compile(r"(?:[0-9a-fA-F]{2})*")
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'",[{'))
+_TOO_DEEP = f"nested deeper than {MAX_NESTING} levels"
+
+
+def decode(body: bytes) -> list[Span]:
+    if len(body) > MAX_VALUES_AT_ONCE:
+        check_values(_count_values(body))
+    try:
+        return spans_in(json.loads(body or b"{}"))
+    except RecursionError:
+        raise InputError(_TOO_DEEP) from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"not JSON: {error.msg} (character {error.pos})") from None
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError("not JSON: bad UTF-8, or a number with thousands of digits") from None
+
+
+def is_request(document: Any) -> bool:
+    return isinstance(document, dict) and any(key in _unwrapped(document) for key in _GROUPS)
+
+
+def spans_in(document: Any) -> list[Span]:
+    if not isinstance(document, dict):
+        raise InputError("an OTLP request is an object with `resourceSpans`")
+    spans: list[Span] = []
+    for group in _objects(_unwrapped(document), *_GROUPS):
+        resource = _attributes(_field(group, dict, "resource"))
+        for scope in _objects(group, *_SCOPES):
+            listed = _objects(scope, "spans")
+            check_count(len(spans) + len(listed))
+            spans += [_span(span, resource) for span in listed]
+    return spans
+
+
+def _unwrapped(document: dict[str, Any]) -> dict[str, Any]:
+    inner = document.get("trace") or document.get("result")  # as Tempo's and Jaeger's APIs answer
+    return inner if isinstance(inner, dict) else document
+
+
+def _count_values(body: bytes) -> int:
+    """Commas and brackets outside strings."""
+    import numpy as np
+
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    quotes = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8) == ord('"')
+    return int(len(quotes) - np.count_nonzero(np.logical_xor.accumulate(quotes) | quotes))
+
+
+def _span(span: dict[str, Any], resource: Attributes) -> Span:
+    status = _field(span, dict, "status")
+    failed = status.get("code") in (STATUS_ERROR, "STATUS_CODE_ERROR")
+    return Span(
+        *_ids(span),
+        _id(span, "parentSpanId", "parent_span_id"),
+        _text(span, "name"),
+        _time(span, "startTimeUnixNano", "start_time_unix_nano"),
+        _time(span, "endTimeUnixNano", "end_time_unix_nano"),
+        _attributes(span),
+        resource,
+        _text(status, "message") if failed else None,
+        [_ids(link) for link in _objects(span, "links")[:1024]],
+        [(_text(event, "name"), _attributes(event)) for event in _objects(span, "events")[-1024:]],
+    )
+
+
+def _ids(owner: dict[str, Any]) -> tuple[str, str]:
+    return _id(owner, "traceId", "trace_id"), _id(owner, "spanId", "span_id")
+
+
+def _id(owner: dict[str, Any], *names: str) -> str:
+    text = _text(owner, *names)
+    if _HEX.fullmatch(text):
+        return text.lower()
+    try:
+        return base64.b64decode(text, altchars=b"-_", validate=True).hex()
+    except ValueError:
+        raise InputError(f"{names[0]} should be hexadecimal") from None
+
+
+def _time(owner: dict[str, Any], *names: str) -> int:
+    return _integer(owner.get(names[0]) or owner.get(names[1]) or 0, names[0], 0, 2**64)
+
+
+def _integer(value: Any, name: str, lowest: int, beyond: int) -> int:
+    try:
+        if lowest <= (number := int(value)) < beyond:
+            return number
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise InputError(f"{name} should be a 64-bit integer")
+
+
+def _attributes(owner: dict[str, Any], name: str = "attributes", depth: int = 0) -> dict[str, Any]:
+    return {
+        _text(pair, "key"): _value(_field(pair, dict, "value"), depth)
+        for pair in _objects(owner, name)
+    }
+
+
+def _value(value: dict[str, Any], depth: int) -> Any:
+    if depth > MAX_NESTING:
+        raise InputError(_TOO_DEEP)
+    for name, held in value.items():
+        match name if held is not None else None:
+            case "stringValue" | "string_value":
+                return _text(value, name)
+            case "intValue" | "int_value":
+                return _integer(held, name, -(2**63), 2**63)
+            case "doubleValue" | "double_value":
+                return _double(held)
+            case "boolValue" | "bool_value":
+                return _field(value, bool, name)
+            case "arrayValue" | "array_value":
+                return [_value(v, depth + 1) for v in _objects(_field(value, dict, name), "values")]
+            case "kvlistValue" | "kvlist_value":
+                return _attributes(_field(value, dict, name), "values", depth + 1)
+    return None
+
+
+def _double(value: Any) -> float | None:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise InputError("doubleValue should be a number") from None
+    return number if math.isfinite(number) else None
+
+
+def _text(owner: dict[str, Any], *names: str) -> str:
+    return encodable(_field(owner, str, *names))
+
+
+def _objects(owner: dict[str, Any], *names: str) -> list[dict[str, Any]]:
+    items: list[Any] = _field(owner, list, *names)
+    if not all(isinstance(item, dict) for item in items):
+        raise InputError(f"{names[0]} should be a list of objects")
+    return items
+
+
+def _field(owner: dict[str, Any], kind: type, *names: str) -> Any:
+    """The first of these fields that is there, or else an empty one."""
+    for name in names:
+        if (value := owner.get(name)) is not None:
+            if not isinstance(value, kind):
+                expected: dict[type, str] = {dict: "an object", list: "a list", str: "a string"}
+                raise InputError(f"{name} should be {expected.get(kind, 'true or false')}")
+            return value
+    return kind()

@@ -1,0 +1,53 @@
+"""A span as any encoding gives it. Ids are lower-case hex."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from riskwake.model.errors import InputError
+
+MAX_SPANS_AT_ONCE = 100_000
+# A parsed value takes some 70 bytes however few it came in, so size alone does not bound memory.
+MAX_VALUES_AT_ONCE = 4_000_000
+STATUS_ERROR = 2
+
+Attributes = Mapping[str, Any]
+
+
+class TooLarge(InputError):
+    """A batch is past a limit, and must be split."""
+
+
+@dataclass(slots=True)
+class Span:
+    trace_id: str
+    id: str
+    parent_id: str = ""
+    name: str = ""
+    started_ns: int = 0
+    ended_ns: int = 0
+    attributes: Attributes = field(default_factory=dict)
+    resource: Attributes = field(default_factory=dict)
+    error: str | None = None
+    """The status message, if the status is an error."""
+    links: Sequence[tuple[str, str]] = ()
+    """Trace and span ids."""
+    events: Sequence[tuple[str, Attributes]] = ()
+
+
+def valid_ids(trace_id: str, span_id: str) -> bool:
+    return len(trace_id) == 32 and len(span_id) == 16 and _set(trace_id) and _set(span_id)
+
+
+def _set(hexadecimal: str) -> bool:
+    return bool(hexadecimal.strip("0"))
+
+
+def check_count(spans: int) -> None:
+    if spans > MAX_SPANS_AT_ONCE:
+        raise TooLarge(f"a batch may hold at most {MAX_SPANS_AT_ONCE:,} spans")
+
+
+def check_values(values: int) -> None:
+    if values > MAX_VALUES_AT_ONCE:
+        raise TooLarge("the batch holds too many values; send fewer spans at once")

@@ -1,0 +1,115 @@
+"""What a watching process tells the server, and how each thing travels as a span."""
+
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+
+from riskwake.formats import spans
+from riskwake.formats.dialects.observation import Observation
+from riskwake.formats.dialects.observe import observe
+from riskwake.formats.otlp.span import Span, valid_ids
+from riskwake.model.assessment import Assessment
+from riskwake.model.base import Name, explain
+from riskwake.model.errors import InputError
+from riskwake.model.label import Label
+from riskwake.model.limits import MAX_STEP_BYTES, MAX_STEPS
+from riskwake.model.run import Outcome, Run
+from riskwake.model.step import Step
+
+FEEDBACK = "riskwake.feedback"
+LABEL = "riskwake.label"
+ATTENTION = "riskwake.attention"
+MAX_ATTEMPTS = 100
+_KINDS = (spans.STEP_ID, spans.RUN_RECORD, FEEDBACK, LABEL, ATTENTION)
+_NAME: TypeAdapter[str] = TypeAdapter(Name)
+
+
+class Scored(NamedTuple):
+    step: Step
+    assessment: Assessment
+    run: Run
+    """As much of the run as a step's span says."""
+
+
+class Attention(NamedTuple):
+    message: str
+
+
+class Report(NamedTuple):
+    run_id: str
+    key: str
+    """Equal for a resend."""
+    sent_ns: int
+    says: Scored | Run | Outcome | Label | Attention
+
+
+def read(span: Span) -> Report | Observation:
+    """A span of ours as a report, and any other as an observation."""
+    if not valid_ids(span.trace_id, span.id):
+        raise InputError("a trace id has 16 bytes and a span id 8, and neither is all zeros")
+    if max(span.started_ns, span.ended_ns) >= 2**63:
+        raise InputError("a span's times are nanoseconds since 1970, and must be before 2262")
+    if spans.RUN_ID not in span.attributes or not any(k in span.attributes for k in _KINDS):
+        return observe(span)
+    try:
+        return _report(span)
+    except ValidationError as error:
+        raise InputError(f"a riskwake span is not valid: {explain(error)}") from None
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, RecursionError):
+        raise InputError("a riskwake span lacks attributes, or they were cut short") from None
+
+
+def _report(span: Span) -> Report:
+    attributes = span.attributes
+    run_id = _NAME.validate_python(attributes[spans.RUN_ID])
+    says: Any
+    if spans.STEP_ID in attributes:
+        says = _scored(run_id, span)
+        return Report(run_id, f"step {says.step.id}", span.ended_ns, says)
+    if spans.RUN_RECORD in attributes:
+        says = _checked(Run.model_validate_json(attributes[spans.RUN_RECORD]).replace(id=run_id))
+    elif FEEDBACK in attributes:
+        says = Outcome.model_validate_json(attributes[FEEDBACK])
+    elif LABEL in attributes:
+        says = Label.model_validate_json(attributes[LABEL])
+    else:
+        says = Attention(str(attributes[ATTENTION]))
+    return Report(run_id, f"span {span.id}", span.ended_ns, says)
+
+
+def _scored(run_id: str, span: Span) -> Scored:
+    attributes = span.attributes
+    step = spans.decode_step(attributes, span.started_ns or None, span.ended_ns or None)
+    scores = spans.decode_assessment(attributes, step)
+    if step.content and len(step.content) > MAX_STEP_BYTES:
+        step = step.replace(content=step.content[:MAX_STEP_BYTES])
+    if not all(0 <= risk <= 1 for risk in (scores.local, scores.risk, scores.run_risk)):
+        raise InputError("a step's local, risk and run_risk lie between 0 and 1")
+    if not 0 <= scores.index < MAX_STEPS or not all(0 <= p < scores.index for p in scores.parents):
+        raise InputError(f"a step's index is below {MAX_STEPS:,}, and above those of its parents")
+    run = Run(
+        id=run_id,
+        app=attributes.get(spans.APP, "default"),
+        conversation_id=attributes.get("gen_ai.conversation.id"),
+        profile_id=attributes.get(spans.PROFILE_ID),
+        started_ns=step.started_ns,
+    )
+    return Scored(step, scores, _checked(run))
+
+
+def _checked(run: Run) -> Run:
+    numbers = [attempt.number for attempt in run.attempts]
+    if len(numbers) > MAX_ATTEMPTS or numbers != list(range(len(numbers))):
+        raise InputError(f"a run has at most {MAX_ATTEMPTS} attempts, numbered from 0")
+    if not 0 <= run.standing < max(1, len(numbers)):
+        raise InputError("a run's `standing` is the number of one of its attempts")
+    counts = [n for attempt in run.attempts for n in (attempt.steps_run, attempt.tokens)]
+    if not all(0 <= (n or 0) < 2**63 for n in (run.started_ns, run.ended_ns, *counts)):
+        raise InputError("a run's times and counts are whole numbers from 0 to 2^63")
+    if not 0 <= (run.risk or 0) <= 1:
+        raise InputError("a run's risk lies between 0 and 1")
+    if run.profile_id is not None:
+        _NAME.validate_python(run.profile_id)
+    return run

@@ -1,0 +1,148 @@
+"""What taking spans in reads and writes, all in one transaction."""
+
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import sqlalchemy as sa
+
+from riskwake.model.assessment import Assessment
+from riskwake.model.base import Record
+from riskwake.model.label import Label
+from riskwake.model.run import Outcome, Run
+from riskwake.model.step import Step
+from riskwake.store import rows
+from riskwake.store.database import among, delete_among, execute_each, lock, select_among, upsert
+from riskwake.store.outbox import Posting
+from riskwake.store.schema import arrivals, feedback, labels, runs, spans, steps, traces
+
+_WRITE_PROGRESS = upsert(arrivals, "waiting", "touched_ns", "body")
+_WRITE_TRACE = upsert(traces, "run_id")
+_WRITE_SPAN = upsert(spans)
+
+
+class Progress(Record):
+    """How far a run that comes as spans has got."""
+
+    spans: int = 0
+    steps_announced: int = 0
+    announced: frozenset[str] = frozenset()
+    """Which of `alarm`, `end` and `failure` metrics and alerts have been told of."""
+    revision: int = 0
+    """Changes with the run's spans, so that a copy in memory can be known to be current."""
+    reported_ns: int = 0
+    """When a watching process sent the record of the run that is stored."""
+
+
+@dataclass
+class Dossier:
+    """All that is known of one run, but for its steps. Changed in place, then saved."""
+
+    run_id: str
+    run: Run | None = None
+    """Without the feedback applied. None until it has a step or a record."""
+    feedback: Outcome | None = None
+    progress: Progress = field(default_factory=Progress)
+    waiting: bool = False
+    """Whether more spans are expected, so that silence ends it."""
+
+
+class Arrivals:
+    def __init__(self, connection: sa.Connection) -> None:
+        self._connection = connection
+        self.outbox = Posting(connection)
+
+    def claim(self, run_ids: Collection[str], trace_ids: Collection[str]) -> dict[str, str]:
+        """Locks these runs, and these traces' runs. Returns the run of each trace that has one."""
+        owners = self._owners(trace_ids)
+        while True:
+            lock(self._connection, {*run_ids, *trace_ids, *owners.values()})
+            # Whoever held a lock may have joined two runs meanwhile.
+            before, owners = owners, self._owners(trace_ids)
+            if owners == before:
+                return owners
+
+    def dossiers(self, run_ids: Collection[str]) -> dict[str, Dossier]:
+        found = {run_id: Dossier(run_id) for run_id in run_ids}
+        connection = self._connection
+        for run_id, body in select_among(connection, runs.c.id, found, runs.c.body):
+            found[run_id].run = rows.read_run(body)
+        for run_id, body in select_among(connection, feedback.c.run_id, found, feedback.c.body):
+            found[run_id].feedback = Outcome.model_validate_json(body)
+        for run_id, waiting, body in select_among(
+            connection, arrivals.c.run_id, found, arrivals.c.waiting, arrivals.c.body
+        ):
+            found[run_id].waiting = waiting
+            found[run_id].progress = Progress.model_validate_json(body)
+        return found
+
+    def save(self, dossiers: Collection[Dossier]) -> None:
+        rows.write_runs(self._connection, [each.run for each in dossiers if each.run])
+        progress = [
+            {
+                "run_id": each.run_id,
+                "waiting": each.waiting,
+                "touched_ns": time.time_ns(),
+                "body": each.progress.model_dump_json(exclude_defaults=True),
+            }
+            for each in dossiers
+        ]
+        execute_each(self._connection, _WRITE_PROGRESS, progress)
+
+    def silent_since(
+        self, moment_ns: int, limit: int, run_ids: Sequence[str] | None = None
+    ) -> Sequence[str]:
+        """Runs that are waiting for spans, and have had none since that moment."""
+        query = sa.select(arrivals.c.run_id).where(
+            sa.text("waiting"), arrivals.c.touched_ns < moment_ns
+        )
+        if run_ids is not None:
+            query = query.where(arrivals.c.run_id.in_(run_ids))
+        return self._connection.scalars(query.order_by(arrivals.c.touched_ns).limit(limit)).all()
+
+    def known_spans(self, run_id: str, span_ids: Collection[str]) -> set[str]:
+        query = sa.select(spans.c.id).where(spans.c.run_id == run_id)
+        parts = among(spans.c.id, span_ids)
+        return {known for part in parts for known in self._connection.scalars(query.where(part))}
+
+    def span_bodies(self, run_ids: Collection[str]) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for run_id, body in select_among(self._connection, spans.c.run_id, run_ids, spans.c.body):
+            if body is not None:
+                found[run_id].append(body)
+        return found
+
+    def add_spans(self, added: Iterable[tuple[str, str, str | None]]) -> None:
+        """Each is a run's id, the span's, and its body."""
+        listed = [{"run_id": run_id, "id": key, "body": body} for run_id, key, body in added]
+        execute_each(self._connection, _WRITE_SPAN, listed)
+
+    def assign_traces(self, owners: Mapping[str, str]) -> None:
+        listed = [{"id": trace_id, "run_id": run_id} for trace_id, run_id in owners.items()]
+        execute_each(self._connection, _WRITE_TRACE, listed)
+
+    def absorb(self, run_id: str, others: Collection[str]) -> None:
+        """Moves the other runs' spans, traces and labels to this one, and deletes the rest."""
+        for table in (spans, traces, labels):
+            for part in among(table.c.run_id, others):
+                self._connection.execute(table.update().where(part).values(run_id=run_id))
+        rows.delete_runs(self._connection, others)
+
+    def steps(self, run_id: str) -> tuple[tuple[Step, Assessment], ...]:
+        return rows.read_steps(self._connection, run_id)
+
+    def write_steps(self, scored: Sequence[tuple[str, Step, Assessment]]) -> None:
+        rows.write_steps(self._connection, scored)
+
+    def delete_steps(self, run_ids: Collection[str]) -> None:
+        delete_among(self._connection, steps.c.run_id, run_ids)
+
+    def write_label(self, run_id: str, label: Label) -> None:
+        rows.write_labels(self._connection, [(run_id, label)])
+
+    def write_feedback(self, run_id: str, outcome: Outcome) -> None:
+        rows.write_feedback(self._connection, run_id, outcome)
+
+    def _owners(self, trace_ids: Collection[str]) -> dict[str, str]:
+        return dict(select_among(self._connection, traces.c.id, trace_ids, traces.c.run_id))

@@ -1,0 +1,116 @@
+"""Transactions on either database, and the little SQL that they need spelled by hand."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+from riskwake.model.errors import StoreError
+from riskwake.store import migrations, postgresql, sqlite
+from riskwake.store.location import is_postgresql, sqlite_path
+
+_PARAMETERS_AT_ONCE = 5000
+
+
+class Database:
+    """Safe to share between threads, and to open from several processes."""
+
+    def __init__(self, url: str, *, create: bool) -> None:
+        if is_postgresql(url):
+            self.name = postgresql.public_name(url)
+            self._engine = postgresql.connect(url)
+        else:
+            path = sqlite_path(url)
+            self.name = str(path)
+            if not create and not path.exists():
+                raise StoreError(
+                    f"no store at {path}; run a watched app first, or name one with --store"
+                )
+            with self._naming_errors():
+                self._engine = sqlite.connect(path)
+        with self.reading() as connection:
+            current = migrations.version(connection) == len(migrations.MIGRATIONS)
+        if not current:
+            with self.writing() as connection:
+                lock(connection, ["schema"])
+                migrations.migrate(connection)
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """All reads in the block see one state."""
+        with self._naming_errors(), self._engine.connect() as connection:
+            if not is_sqlite(connection):
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            with connection.begin():
+                yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        with (
+            self._naming_errors(),
+            self._engine.connect() as connection,
+            connection.execution_options(writing=True).begin(),
+        ):
+            yield connection
+
+    @contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sa.exc.SQLAlchemyError, OSError, StoreError) as error:
+            # PostgreSQL's further lines quote the row, and so its text.
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise StoreError(f"store {self.name}: {cause}") from error
+
+
+def is_sqlite(connection: sa.Connection) -> bool:
+    return connection.dialect.name == "sqlite"
+
+
+def lock(connection: sa.Connection, keys: Iterable[str]) -> None:
+    """Makes a write wait for others that hold these keys. SQLite has one writer anyway."""
+    if not is_sqlite(connection):
+        postgresql.lock(connection, keys)
+
+
+def upsert(table: sa.Table, *changing: str, **computed: str) -> sa.TextClause:
+    """Inserts a row, or else updates its `changing` columns. `computed` gives SQL for a value."""
+    names = table.columns.keys()
+    changes = ", ".join(f"{name} = excluded.{name}" for name in changing)
+    return sa.text(
+        f"INSERT INTO {table.name} ({', '.join(names)}) "
+        f"VALUES ({', '.join(computed.get(name, f':{name}') for name in names)}) "
+        f"ON CONFLICT ({', '.join(table.primary_key.columns.keys())}) "
+        + (f"DO UPDATE SET {changes}" if changing else "DO NOTHING")
+    )
+
+
+def execute_each(
+    connection: sa.Connection, statement: sa.Executable, rows: Sequence[dict[str, Any]]
+) -> None:
+    if rows:
+        connection.execute(statement, rows)
+
+
+def among(column: sa.Column[Any], values: Collection[str]) -> Iterator[sa.ColumnElement[bool]]:
+    """`column IN values`, in as many parts as the limit on parameters needs."""
+    listed = list(values)
+    for start in range(0, len(listed), _PARAMETERS_AT_ONCE):
+        yield column.in_(listed[start : start + _PARAMETERS_AT_ONCE])
+
+
+def select_among(
+    connection: sa.Connection, key: sa.Column[Any], values: Collection[str], *columns: Any
+) -> list[Any]:
+    """The rows of `key` and `columns` whose key is one of the values."""
+    query = sa.select(key, *columns)
+    return [row for part in among(key, values) for row in connection.execute(query.where(part))]
+
+
+def delete_among(connection: sa.Connection, key: sa.Column[Any], values: Collection[str]) -> None:
+    for part in among(key, values):
+        connection.execute(sa.delete(key.table).where(part))

@@ -1,0 +1,61 @@
+"""Giving and withdrawing labels, and the queue of runs that want one."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from riskwake.model.errors import InputError
+from riskwake.model.label import Label
+from riskwake.store import rows
+from riskwake.store.database import Database, lock
+from riskwake.store.schema import labels, runs, steps
+
+_DECIDED = sa.exists().where(
+    labels.c.run_id == runs.c.id, labels.c.says == "decisive", labels.c.origin == "person"
+)
+_WANTING = (sa.text("NOT success"), runs.c.status == "ended", runs.c.risk >= 0, ~_DECIDED)
+
+
+class Labels:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, run_id: str, label: Label) -> int:
+        """Returns its id. Labels are never overwritten: the newest counts."""
+        step = sa.select(steps.c.id).where(steps.c.run_id == run_id, steps.c.id == label.step_id)
+        with self._database.writing() as connection:
+            lock(connection, [run_id])
+            if connection.scalar(step) is None:
+                raise InputError(f"the run has no step {label.step_id!r}")
+            added = labels.insert().values(run_id=run_id, **label.model_dump())
+            return int(connection.execute(added.returning(labels.c.id)).scalar_one())
+
+    def remove(self, run_id: str, label_id: int) -> bool:
+        given = labels.delete().where(labels.c.run_id == run_id, labels.c.id == label_id)
+        with self._database.writing() as connection:
+            return connection.execute(given).rowcount > 0
+
+    def of(self, run_id: str) -> dict[int, Label]:
+        """By id, oldest first."""
+        with self._database.reading() as connection:
+            return rows.read_labels(connection, run_id)
+
+    def queue(self, app: str, skip: int = 0) -> tuple[str | None, int]:
+        """The next failed run whose decisive step no person has named, and how many there are.
+
+        The order is a hash of the id, so it owes nothing to how risky or how easy a run is.
+        """
+        wanting = sa.select(runs.c.id).where(runs.c.app == app, *_WANTING)
+        with self._database.reading() as connection:
+            return (
+                connection.scalar(wanting.order_by(runs.c.draw).offset(skip).limit(1)),
+                connection.scalar(wanting.with_only_columns(sa.func.count(runs.c.draw))) or 0,
+            )
+
+    def labelled_runs(self, app: str, limit: int) -> Sequence[str]:
+        """The ids of the newest runs that have any label."""
+        query = sa.select(runs.c.id).where(
+            runs.c.id.in_(sa.select(labels.c.run_id)), runs.c.app == app
+        )
+        with self._database.reading() as connection:
+            return connection.scalars(query.order_by(runs.c.started_ns.desc()).limit(limit)).all()

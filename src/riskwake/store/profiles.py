@@ -1,0 +1,88 @@
+"""Profiles, how each was fitted, and which one each app uses."""
+
+import time
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from riskwake.formats.profile_bundle import pack, unpack
+from riskwake.model.errors import InputError
+from riskwake.model.profile import Profile
+from riskwake.store.database import Database, lock, upsert
+from riskwake.store.schema import activations, fits, profiles
+
+_WRITE_PROFILE = upsert(profiles)
+_WRITE_FIT = upsert(fits, "fitted_ns", "body")
+
+
+class Listing(NamedTuple):
+    profile_id: str
+    fitted_ns: int
+    report: str
+
+
+class Profiles:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def save(self, profile: Profile) -> None:
+        with self._database.writing() as connection:
+            connection.execute(_WRITE_PROFILE, {"id": profile.id, "body": pack(profile)})
+
+    def bundle(self, profile_id: str) -> bytes | None:
+        query: sa.Select[bytes] = sa.select(profiles.c.body).where(profiles.c.id == profile_id)
+        with self._database.reading() as connection:
+            return connection.scalar(query)
+
+    def load(self, profile_id: str) -> Profile | None:
+        bundle = self.bundle(profile_id)
+        return None if bundle is None else unpack(bundle)
+
+    def offer(self, app: str, profile: Profile, report: str) -> None:
+        """Lists a profile among those that the app may activate."""
+        self.save(profile)
+        row = {"app": app, "profile_id": profile.id, "fitted_ns": time.time_ns(), "body": report}
+        with self._database.writing() as connection:
+            connection.execute(_WRITE_FIT, row)
+
+    def offered(self, app: str) -> list[Listing]:
+        """Newest first."""
+        query = sa.select(fits.c.profile_id, fits.c.fitted_ns, fits.c.body).where(fits.c.app == app)
+        with self._database.reading() as connection:
+            found = connection.execute(query.order_by(fits.c.fitted_ns.desc()))
+            return [Listing(*row) for row in found]
+
+    def activate(self, app: str, profile_id: str) -> None:
+        offered = sa.select(fits.c.app).where(fits.c.app == app, fits.c.profile_id == profile_id)
+        with self._database.writing() as connection:
+            lock(connection, [f"profiles of {app}"])
+            if connection.scalar(offered) is None:
+                raise InputError(f"the app {app!r} has no profile {profile_id!r}")
+            if connection.scalar(_stack(app).limit(1)) != profile_id:
+                connection.execute(activations.insert(), {"app": app, "profile_id": profile_id})
+
+    def restore(self, app: str) -> str | None:
+        """Goes back to the profile that was active before, or to none. Returns its id."""
+        top = sa.select(sa.func.max(activations.c.id)).where(activations.c.app == app)
+        with self._database.writing() as connection:
+            lock(connection, [f"profiles of {app}"])
+            if (newest := connection.scalar(top)) is None:
+                raise InputError(f"the app {app!r} has no active profile")
+            connection.execute(activations.delete().where(activations.c.id == newest))
+            return connection.scalar(_stack(app).limit(1))
+
+    def history(self, app: str) -> list[str]:
+        """The active profile's id, then those that restoring would bring back, in turn."""
+        with self._database.reading() as connection:
+            return list(connection.scalars(_stack(app)))
+
+    def active(self) -> dict[str, str]:
+        """Profile ids by app."""
+        query = sa.select(activations.c.app, activations.c.profile_id).order_by(activations.c.id)
+        with self._database.reading() as connection:
+            return {row.app: row.profile_id for row in connection.execute(query)}
+
+
+def _stack(app: str) -> sa.Select[str]:
+    query = sa.select(activations.c.profile_id).where(activations.c.app == app)
+    return query.order_by(activations.c.id.desc())
