@@ -17,7 +17,7 @@ from riskwake.store.database import among, delete_among, execute_each, lock, sel
 from riskwake.store.outbox import Posting
 from riskwake.store.schema import arrivals, feedback, labels, runs, spans, steps, traces
 
-_WRITE_PROGRESS = upsert(arrivals, "waiting", "touched_ns", "body")
+_WRITE_PROGRESS = upsert(arrivals, "waiting", "watched", "touched_ns", "body")
 _WRITE_TRACE = upsert(traces, "run_id")
 _WRITE_SPAN = upsert(spans)
 
@@ -26,11 +26,16 @@ class Progress(Record):
     """How far a run that comes as spans has got."""
 
     spans: int = 0
+    """Foreign ones. A watched run has none."""
     steps_announced: int = 0
     announced: frozenset[str] = frozenset()
-    """Which of `alarm`, `end` and `failure` metrics and alerts have been told of."""
+    """What metrics and alerts have been told of, so that they hear of nothing twice."""
+    located: bool = False
+    """Whether its suspects were found here, and so must follow its steps."""
     revision: int = 0
     """Changes with the run's spans, so that a copy in memory can be known to be current."""
+    latest_step: tuple[int, int] = (0, 0)
+    """The attempt and index of the step that a watched run's risk is from."""
     reported_ns: int = 0
     """When a watching process sent the record of the run that is stored."""
 
@@ -46,6 +51,12 @@ class Dossier:
     progress: Progress = field(default_factory=Progress)
     waiting: bool = False
     """Whether more spans are expected, so that silence ends it."""
+    touched_ns: int = 0
+
+    @property
+    def tracked(self) -> bool:
+        """Whether anything has been taken in for it before."""
+        return self.touched_ns > 0
 
 
 class Arrivals:
@@ -70,10 +81,11 @@ class Arrivals:
             found[run_id].run = rows.read_run(body)
         for run_id, body in select_among(connection, feedback.c.run_id, found, feedback.c.body):
             found[run_id].feedback = Outcome.model_validate_json(body)
-        for run_id, waiting, body in select_among(
-            connection, arrivals.c.run_id, found, arrivals.c.waiting, arrivals.c.body
+        columns = arrivals.c.waiting, arrivals.c.touched_ns, arrivals.c.body
+        for run_id, waiting, touched_ns, body in select_among(
+            connection, arrivals.c.run_id, found, *columns
         ):
-            found[run_id].waiting = waiting
+            found[run_id].waiting, found[run_id].touched_ns = waiting, touched_ns
             found[run_id].progress = Progress.model_validate_json(body)
         return found
 
@@ -83,23 +95,13 @@ class Arrivals:
             {
                 "run_id": each.run_id,
                 "waiting": each.waiting,
+                "watched": not each.progress.spans,
                 "touched_ns": time.time_ns(),
                 "body": each.progress.model_dump_json(exclude_defaults=True),
             }
             for each in dossiers
         ]
         execute_each(self._connection, _WRITE_PROGRESS, progress)
-
-    def silent_since(
-        self, moment_ns: int, limit: int, run_ids: Sequence[str] | None = None
-    ) -> Sequence[str]:
-        """Runs that are waiting for spans, and have had none since that moment."""
-        query = sa.select(arrivals.c.run_id).where(
-            sa.text("waiting"), arrivals.c.touched_ns < moment_ns
-        )
-        if run_ids is not None:
-            query = query.where(arrivals.c.run_id.in_(run_ids))
-        return self._connection.scalars(query.order_by(arrivals.c.touched_ns).limit(limit)).all()
 
     def known_spans(self, run_id: str, span_ids: Collection[str]) -> set[str]:
         query = sa.select(spans.c.id).where(spans.c.run_id == run_id)
@@ -124,6 +126,8 @@ class Arrivals:
 
     def absorb(self, run_id: str, others: Collection[str]) -> None:
         """Moves the other runs' spans, traces and labels to this one, and deletes the rest."""
+        for part in among(spans.c.run_id, others):  # reports are not foreign spans
+            self._connection.execute(spans.delete().where(part, spans.c.body.is_(None)))
         for table in (spans, traces, labels):
             for part in among(table.c.run_id, others):
                 self._connection.execute(table.update().where(part).values(run_id=run_id))

@@ -12,7 +12,7 @@ from riskwake.model.run import Run
 from riskwake.store import rows
 from riskwake.store.arrivals import Progress
 from riskwake.store.database import Database, select_among
-from riskwake.store.schema import arrivals, runs, steps
+from riskwake.store.schema import arrivals, runs, steps, traces
 
 Standing = Literal["passed", "failed", "unknown", "known", "running", "repaired", "recovery"]
 MAX_NAMES = 200
@@ -91,7 +91,7 @@ class Catalogue:
 
     def has_spans(self) -> bool:
         with self._database.reading() as connection:
-            return connection.scalar(sa.select(arrivals.c.run_id).limit(1)) is not None
+            return connection.scalar(sa.select(traces.c.id).limit(1)) is not None
 
     def _distinct(self, column: sa.Column[Any]) -> Sequence[str]:
         """Hops through the index from one value to the next, where DISTINCT would read it all."""

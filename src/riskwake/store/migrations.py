@@ -36,8 +36,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         )""",
         "CREATE INDEX labels_by_run ON labels (run_id)",
         """CREATE TABLE arrivals (
-            run_id TEXT PRIMARY KEY, waiting BOOLEAN NOT NULL, touched_ns BIGINT NOT NULL,
-            body TEXT NOT NULL
+            run_id TEXT PRIMARY KEY, waiting BOOLEAN NOT NULL, watched BOOLEAN NOT NULL,
+            touched_ns BIGINT NOT NULL, body TEXT NOT NULL
         )""",
         "CREATE INDEX arrivals_waiting ON arrivals (touched_ns) WHERE waiting",
         """CREATE TABLE spans (

@@ -21,12 +21,13 @@ _UNLABELLED = (
     .order_by(runs.c.stored_ns)
 )
 _STEPLESS = sa.select(arrivals.c.run_id).where(
-    ~arrivals.c.waiting, ~sa.exists().where(runs.c.id == arrivals.c.run_id)
+    ~arrivals.c.waiting,
+    ~sa.exists().where(runs.c.id == arrivals.c.run_id),
+    ~sa.exists().where(feedback.c.run_id == arrivals.c.run_id),
 )
 
 
 def prune(database: Database, max_bytes: int, max_age: float | None) -> int:
-    _delete_leftovers(database)
     deleted = 0
     if max_age is not None:
         deleted = _delete_all(database, _UNLABELLED.where(runs.c.stored_ns < _ago(max_age)))
@@ -64,7 +65,8 @@ def _row_bytes(connection: sa.Connection, ids: Sequence[str] | None = None) -> i
     return total
 
 
-def _delete_leftovers(database: Database) -> None:
+def tidy(database: Database) -> None:
+    """Deletes what never became a run, and old alerts."""
     old = {name: _ago(seconds) for name, seconds in _LEFTOVER_SECONDS.items()}
     _delete_all(database, _STEPLESS.where(arrivals.c.touched_ns < old["stepless"]))
     unclaimed = sa.select(feedback.c.run_id).where(

@@ -59,6 +59,7 @@ arrivals = _table(
     ("run_id",),
     run_id=sa.Text,
     waiting=sa.Boolean,
+    watched=sa.Boolean,
     touched_ns=sa.BigInteger,
     body=sa.Text,
 )

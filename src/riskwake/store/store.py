@@ -17,7 +17,7 @@ from riskwake.store.database import Database, lock
 from riskwake.store.labels import Labels
 from riskwake.store.outbox import Outbox
 from riskwake.store.profiles import Profiles
-from riskwake.store.schema import runs
+from riskwake.store.schema import arrivals, runs
 
 
 class Store:
@@ -64,6 +64,14 @@ class Store:
         """One transaction in which spans are taken in. They are durable when the block ends."""
         with self._database.writing() as connection:
             yield Arrivals(connection)
+
+    def silent_runs(self, since_ns: int, limit: int, *, watched: bool) -> Sequence[str]:
+        """Runs that wait for spans, and have had none since that moment."""
+        query = sa.select(arrivals.c.run_id).where(
+            sa.text("waiting"), arrivals.c.watched == watched, arrivals.c.touched_ns < since_ns
+        )
+        with self._database.reading() as connection:
+            return connection.scalars(query.limit(limit)).all()
 
     def load(self, run_id: str) -> StoredRun | None:
         with self._database.reading() as connection:
@@ -114,6 +122,9 @@ class Store:
         Labelled runs stay. Says how many went.
         """
         return retention.prune(self._database, max_bytes, max_age)
+
+    def tidy(self) -> None:
+        retention.tidy(self._database)
 
     def used_bytes(self) -> int:
         with self._database.reading() as connection:

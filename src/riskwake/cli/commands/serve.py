@@ -1,0 +1,97 @@
+"""`riskwake serve`."""
+
+import os
+import pkgutil
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from riskwake.cli.options import StoreUrl
+from riskwake.formats.profile_file import load_profile
+from riskwake.model.errors import InputError
+from riskwake.store.location import store_url
+
+if TYPE_CHECKING:
+    from riskwake.monitor.alerts.destinations import Destination
+
+EXAMPLES = """Examples:
+
+riskwake serve
+
+riskwake serve --store postgresql://riskwake@db/riskwake --host 0.0.0.0 --retain-days 30
+
+Tokens and webhooks are set in the environment: see docs/server.md."""
+
+
+def serve(
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="For OTLP/HTTP, the API and the pages.")
+    ] = 4318,
+    store: StoreUrl = None,
+    host: Annotated[str, typer.Option(help="Any but loopback needs tokens.")] = "127.0.0.1",
+    grpc_port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65535, help="For OTLP/gRPC. Default: 4317, if --port is 4318."),
+    ] = None,
+    profile: Annotated[
+        Path | None, typer.Option(help="A profile for apps that have no active one.")
+    ] = None,
+    public_url: Annotated[
+        str | None, typer.Option(help="The address that people use, behind a proxy.")
+    ] = None,
+    tls_cert: Annotated[Path | None, typer.Option(help="A certificate chain, in PEM.")] = None,
+    tls_key: Annotated[Path | None, typer.Option(help="Its private key, in PEM.")] = None,
+    hook: Annotated[
+        list[str] | None,
+        typer.Option(metavar="MODULE:FUNCTION", help="Is called with each alert. May be repeated."),
+    ] = None,
+    idle: Annotated[
+        float, typer.Option(min=0.1, max=1e6, help="Seconds of silence that end a rootless run.")
+    ] = 120,
+    retain_days: Annotated[
+        float | None, typer.Option(min=0, max=1e5, help="Delete unlabelled runs after this long.")
+    ] = None,
+    max_body_mb: Annotated[
+        int, typer.Option(min=1, max=1024, help="The largest OTLP request, decompressed.")
+    ] = 64,
+) -> None:
+    """Receive spans, score and store their runs, and serve the pages, API and metrics."""
+    if not all(map(find_spec, ("fastapi", "uvicorn", "jinja2"))):
+        raise InputError("the server needs more packages: install riskwake[server]")
+    from riskwake.monitor.alerts.destinations import webhooks_from_environment
+    from riskwake.server import serving
+    from riskwake.server.access import Tokens
+    from riskwake.server.settings import ServerSettings
+
+    settings = ServerSettings(
+        store=store_url(store),
+        host=host,
+        port=port,
+        grpc_port=grpc_port,
+        public_url=public_url,
+        tokens=Tokens.from_environment(),
+        tls_cert=tls_cert,
+        tls_key=tls_key,
+        profile=None if profile is None else load_profile(profile),
+        destinations=[*webhooks_from_environment(), *map(_hook, dict.fromkeys(hook or ()))],
+        idle_seconds=idle,
+        max_age_seconds=retain_days * 86_400 if retain_days else None,
+        max_body_bytes=max_body_mb * 2**20,
+    )
+    serving.serve(settings)
+
+
+def _hook(name: str) -> "Destination":
+    from riskwake.monitor.alerts.destinations import Function
+
+    sys.path.append(os.fspath(Path.cwd()))
+    try:
+        function = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"--hook {name}: {error}") from None
+    if not callable(function):
+        raise InputError(f"--hook {name}: is not a function; write it as MODULE:FUNCTION")
+    return Function(name, function)

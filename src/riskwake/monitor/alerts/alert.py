@@ -1,0 +1,65 @@
+"""What an alert says. It holds no message text, since it goes to pagers and chat rooms."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Self
+from urllib.parse import quote
+
+from riskwake.model.events import AlarmRaised, AttentionNeeded, Event
+from riskwake.monitor.notices import RunFailed
+
+_MAX_MESSAGE_CHARACTERS = 1000
+
+
+@dataclass(frozen=True)
+class Alert:
+    id: str
+    """The same on every try, so that a receiver can drop repeats."""
+    type: str
+    """`run.alarm`, `run.failed`, `run.attention` or `alerts.held`."""
+    timestamp: str
+    data: dict[str, Any]
+
+    @classmethod
+    def now(cls, type: str, identity: str, data: dict[str, Any]) -> Self:
+        digest = hashlib.sha256(f"{type} {identity}".encode()).hexdigest()
+        return cls(f"alert_{digest[:32]}", type, datetime.now(UTC).isoformat(), data)
+
+    @classmethod
+    def from_json(cls, body: str) -> Self:
+        return cls(**json.loads(body))
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self))
+
+
+def alert_for(event: Event, site: str | None) -> Alert | None:
+    """`site` is the address of the pages."""
+    if not isinstance(event, AlarmRaised | AttentionNeeded | RunFailed):
+        return None
+    run = event.run
+    identity = f"{run.id} {run.started_ns}"
+    data: dict[str, Any] = {
+        "app": run.app,
+        "run_id": run.id,
+        "url": site and f"{site}/runs/{quote(run.id, safe='')}",
+        "risk": run.risk,
+        "profile_id": run.profile_id,
+    }
+    if isinstance(event, AlarmRaised):
+        step = event.assessment
+        found = {"risk": step.run_risk, "step": step.index, "agent": step.agent}
+        return Alert.now("run.alarm", identity, data | found)
+    if isinstance(event, AttentionNeeded):
+        message = event.message[:_MAX_MESSAGE_CHARACTERS]
+        return Alert.now("run.attention", identity + message, data | {"message": message})
+    suspects = run.attempts[run.standing].suspects if run.attempts else None
+    data["source"] = run.outcome and run.outcome.source
+    data["suspects"] = suspects and {
+        "first": suspects.first,
+        "last": suspects.last,
+        **suspects.model_dump(mode="json", include={"top", "guarantee", "reason"}),
+    }
+    return Alert.now("run.failed", identity, data)

@@ -1,0 +1,209 @@
+"""Takes in foreign spans: finds their runs, assembles each anew, and scores what has changed."""
+
+import random
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from riskwake.engine.graph import RunGraph
+from riskwake.formats.dialects.observation import Observation
+from riskwake.formats.foreign import assembly
+from riskwake.model.assessment import Assessment
+from riskwake.model.events import AlarmRaised
+from riskwake.model.run import Attempt, Run
+from riskwake.model.step import Step
+from riskwake.monitor.intake.batch import Batch, first_time
+from riskwake.monitor.intake.shelf import Shelf
+from riskwake.store.arrivals import Dossier, Progress
+
+MAX_SPANS_PER_RUN = 100_000
+_MAX_CACHED_SPANS = 50_000
+
+
+@dataclass
+class _Group:
+    """Spans of one batch that are of one run."""
+
+    spans: list[Observation] = field(default_factory=list)
+    traces: set[str] = field(default_factory=set)
+    runs: set[str] = field(default_factory=set)
+    """Those that are stored. If there are several, the spans have tied them together."""
+
+
+@dataclass
+class _Open:
+    """A run in memory, so that its next spans need neither reading nor re-scoring the rest."""
+
+    spans: dict[str, Observation]
+    revision: int = 0
+    task: str | None = None
+    steps: dict[str, Step] = field(default_factory=dict)
+    graph: RunGraph | None = None
+
+
+@dataclass
+class _Writes:
+    spans: list[tuple[str, str, str | None]] = field(default_factory=list)
+    traces: dict[str, str] = field(default_factory=dict)
+    rescored: list[str] = field(default_factory=list)
+    steps: list[tuple[str, Step, Assessment]] = field(default_factory=list)
+
+
+class ForeignRuns:
+    def __init__(self, shelf: Shelf) -> None:
+        self._shelf = shelf
+        self._open: OrderedDict[str, _Open] = OrderedDict()
+        self._cached_spans = 0
+
+    def take(self, batch: Batch, spans: Sequence[Observation]) -> None:
+        groups = _groups(spans, batch.owners)
+        dossiers = batch.store.dossiers({name for g in groups for name in g.traces | g.runs})
+        opened = self._opened(batch, {run_id: dossiers[run_id] for g in groups for run_id in g.runs})
+        active, writes = self._shelf.active(), _Writes()
+
+        def profile_of(app: str) -> str | None:
+            return active.get(app, self._shelf.default_id)
+
+        for group in groups:
+            members = [dossiers[name] for name in sorted(group.traces | group.runs)]
+            if any(each.run and not each.progress.spans for each in members):
+                continue  # a watching process reports a run of this id itself
+            held = _joined([opened[run_id] for run_id in group.runs])
+            fresh = _add_fresh(batch, held, group.spans)
+            if not fresh:
+                continue
+            dossier = _merge(batch, dossiers[assembly.run_id_of(held.spans.values())], members)
+            if group.runs != {dossier.run_id}:
+                held.graph = None
+            writes.traces |= dict.fromkeys(group.traces, dossier.run_id)
+            writes.spans += [
+                (dossier.run_id, span.key, span.model_dump_json(exclude_defaults=True))
+                for span in fresh
+            ]
+            self._update(batch, dossier, held, writes, profile_of)
+        batch.store.add_spans(writes.spans)
+        batch.store.assign_traces({t: r for t, r in writes.traces.items() if t not in batch.owners})
+        batch.store.delete_steps(writes.rescored)
+        batch.store.write_steps(writes.steps)
+        batch.owners |= writes.traces
+        batch.stored += len(writes.spans)
+
+    def _opened(self, batch: Batch, dossiers: dict[str, Dossier]) -> dict[str, _Open]:
+        """Takes the runs out of the cache, so that a failed transaction leaves no trace in it."""
+        opened = {}
+        for run_id, dossier in dossiers.items():
+            if held := self._open.pop(run_id, None):
+                self._cached_spans -= len(held.spans)
+                if held.revision == dossier.progress.revision:
+                    opened[run_id] = held
+        missing = dossiers.keys() - opened.keys()
+        bodies = batch.store.span_bodies(missing)
+        for run_id in missing:
+            spans = map(Observation.model_validate_json, bodies.get(run_id, ()))
+            opened[run_id] = _Open({span.key: span for span in spans})
+        return opened
+
+    def _update(
+        self,
+        batch: Batch,
+        dossier: Dossier,
+        held: _Open,
+        writes: _Writes,
+        profile_of: Callable[[str], str | None],
+    ) -> None:
+        run, steps = assembly.assemble(dossier.run_id, held.spans.values())
+        if "ended" in dossier.progress.announced:
+            run = run.replace(status="ended")
+        held.revision = random.SystemRandom().getrandbits(62)
+        dossier.progress = dossier.progress.replace(spans=len(held.spans), revision=held.revision)
+        dossier.waiting = run.status == "running"
+        batch.changed[run.id] = dossier
+        if steps or dossier.run:
+            profile_id = dossier.run.profile_id if dossier.run else profile_of(run.app)
+            dossier.run = self._scored(batch, run.replace(profile_id=profile_id), steps, held, writes)
+            alarm = next((scores for _, scores in batch.steps[run.id] if scores.alarm), None)
+            if alarm and first_time(dossier, "alarm"):
+                batch.events.append(AlarmRaised(dossier.run, alarm))
+        if dossier.waiting:
+            self._keep(run.id, held)
+
+    def _scored(
+        self, batch: Batch, run: Run, steps: list[Step], held: _Open, writes: _Writes
+    ) -> Run:
+        model = self._shelf.get(run.profile_id).model
+        by_id = {step.id: step for step in steps}
+        # A late span can rename, complete or replace a step. Then all is scored afresh.
+        same = held.task == run.task and all(by_id.get(k) == step for k, step in held.steps.items())
+        if held.graph is None or not same:
+            held.graph, held.steps = RunGraph(model.begin(run.task)), {}
+            writes.rescored.append(run.id)
+        graph = held.graph
+        added = graph.add(model.features([step for step in steps if step.id not in held.steps]))
+        changed = {scores.id: scores for scores in (*added, *graph.release())}
+        held.steps, held.task = by_id, run.task
+        writes.steps += [(run.id, by_id[key], scores) for key, scores in changed.items()]
+        batch.steps[run.id] = tuple((by_id[scores.id], scores) for scores in graph.assessments)
+        tokens = sum(step.tokens_used for step in steps)
+        return run.replace(
+            profile_id=model.profile.id,
+            attempts=(Attempt(outcome=run.outcome, steps_run=len(steps), tokens=tokens),),
+            risk=graph.assessments[-1].run_risk if steps else None,
+            ended_ns=run.ended_ns if run.status == "ended" else None,
+        )
+
+    def _keep(self, run_id: str, held: _Open) -> None:
+        self._open[run_id] = held
+        self._cached_spans += len(held.spans)
+        while self._cached_spans > _MAX_CACHED_SPANS and len(self._open) > 1:
+            self._cached_spans -= len(self._open.popitem(last=False)[1].spans)
+
+
+def _groups(spans: Sequence[Observation], owners: dict[str, str]) -> list[_Group]:
+    ties = [assembly.ties(span) for span in spans]
+    leader = assembly.groups([*ties, *owners.items()])  # a run's id is one of its traces'
+    groups: defaultdict[str, _Group] = defaultdict(_Group)
+    for span, traces in zip(spans, ties, strict=True):
+        group = groups[leader[span.trace_id]]
+        group.spans.append(span)
+        group.traces.update(traces)
+    for group in groups.values():
+        group.runs = {owners[trace] for trace in group.traces if trace in owners}
+    return list(groups.values())
+
+
+def _joined(parts: list[_Open]) -> _Open:
+    if len(parts) == 1:
+        return parts[0]
+    return _Open({key: span for part in parts for key, span in part.spans.items()})
+
+
+def _add_fresh(batch: Batch, held: _Open, spans: list[Observation]) -> list[Observation]:
+    fresh = []
+    for span in spans:
+        if (key := span.key) in held.spans:
+            continue
+        if len(held.spans) >= MAX_SPANS_PER_RUN:
+            batch.refused += 1
+        else:
+            held.spans[key] = span
+            fresh.append(span)
+    return fresh
+
+
+def _merge(batch: Batch, target: Dossier, members: list[Dossier]) -> Dossier:
+    """Gives the target what was known under the ids of the run's other traces."""
+    others = [each for each in members if each is not target and (each.tracked or each.feedback)]
+    if not others:
+        return target
+    batch.store.absorb(target.run_id, [each.run_id for each in others])
+    everyone = (target, *others)
+    target.run = next((each.run for each in everyone if each.run), None)
+    target.progress = Progress(
+        announced=frozenset().union(*(each.progress.announced for each in everyone)),
+        steps_announced=sum(each.progress.steps_announced for each in everyone),
+    )
+    given = next((each.feedback for each in everyone if each.feedback), None)
+    if given and target.feedback is None:
+        target.feedback = given
+        batch.store.write_feedback(target.run_id, given)
+    return target

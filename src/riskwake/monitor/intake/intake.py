@@ -1,0 +1,121 @@
+"""One transaction takes spans in, scores their runs and posts any alerts. Then they are durable."""
+
+import os
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from riskwake.formats import reports
+from riskwake.formats.dialects.observation import Observation
+from riskwake.formats.foreign import assembly
+from riskwake.formats.otlp.span import Span
+from riskwake.model.errors import InputError
+from riskwake.model.run import Outcome
+from riskwake.monitor.alerts.courier import Courier
+from riskwake.monitor.faults import warn_once
+from riskwake.monitor.intake.batch import Batch
+from riskwake.monitor.intake.endings import conclude, fall_silent
+from riskwake.monitor.intake.foreign import MAX_SPANS_PER_RUN, ForeignRuns
+from riskwake.monitor.intake.shelf import Shelf
+from riskwake.monitor.intake.watched import take_reports
+from riskwake.monitor.metrics import pipeline, runs
+from riskwake.store.store import Store
+
+IDLE_SECONDS = 120.0
+_SPANS_PER_TRANSACTION = 2000
+_SILENT_PER_TRANSACTION = 200
+# A watching process says nothing during a long tool call, and then goes on.
+_PATIENCE_WITH_WATCHED = 10
+
+Reading = reports.Report | Observation
+
+
+@dataclass
+class Receipt:
+    rejected: int = 0
+    reason: str = ""
+
+    def reject(self, count: int, reason: str) -> None:
+        if count:
+            self.rejected, self.reason = self.rejected + count, self.reason or reason
+            pipeline.SPANS.labels("rejected").inc(count)
+
+
+class Intake:
+    """Several may share one store, in one process or in many."""
+
+    def __init__(self, store: Store, shelf: Shelf, courier: Courier) -> None:
+        self._store, self._shelf, self._courier = store, shelf, courier
+        self._foreign = ForeignRuns(shelf)
+        self._lock = threading.Lock()
+        self._began = time.monotonic()
+
+    def accept(self, spans: Sequence[Span]) -> Receipt:
+        """On a StoreError some may have been stored. Sending all again is harmless."""
+        receipt = Receipt()
+        for start in range(0, len(spans), _SPANS_PER_TRANSACTION):
+            part = spans[start : start + _SPANS_PER_TRANSACTION]
+            readings = list(_read(part, receipt))
+            batch = self._take(readings)
+            receipt.reject(batch.refused, f"a run may have at most {MAX_SPANS_PER_RUN:,} spans")
+            pipeline.SPANS.labels("stored").inc(batch.stored)
+            pipeline.SPANS.labels("duplicate").inc(len(readings) - batch.stored - batch.refused)
+            pipeline.LAG.observe(max(0, time.time() - min(span.ended_ns for span in part) / 1e9))
+        return receipt
+
+    def feedback(self, run_id: str, outcome: Outcome) -> None:
+        """The run need not have arrived."""
+        self._take([reports.Report(run_id, f"given {os.urandom(8).hex()}", 0, outcome)])
+
+    def end_silent_runs(self, idle: float = IDLE_SECONDS) -> None:
+        if time.monotonic() - self._began < idle:
+            return  # while nobody listened, silence meant nothing
+        now = time.time_ns()
+        for watched, seconds in ((False, idle), (True, idle * _PATIENCE_WITH_WATCHED)):
+            since = max(0, now - int(seconds * 1e9))
+            while ids := self._store.silent_runs(since, _SILENT_PER_TRANSACTION, watched=watched):
+                with self._transaction() as batch:
+                    batch.store.claim(ids, ())
+                    for dossier in batch.store.dossiers(ids).values():
+                        if dossier.waiting and dossier.touched_ns < since:
+                            fall_silent(batch, dossier)
+
+    def _take(self, readings: Sequence[Reading]) -> Batch:
+        observed = [each for each in readings if isinstance(each, Observation)]
+        reported = [each for each in readings if isinstance(each, reports.Report)]
+        traces = {trace for span in observed for trace in assembly.ties(span)}
+        judged = {report.run_id for report in reported if isinstance(report.says, Outcome)}
+        with self._transaction() as batch:
+            batch.owners = batch.store.claim({each.run_id for each in reported}, traces | judged)
+            if observed:
+                self._foreign.take(batch, observed)
+                if reported:  # runs may have been joined
+                    batch.owners = batch.store.claim((), judged)
+            if reported:
+                take_reports(batch, reported)
+        return batch
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Batch]:
+        with self._lock, self._store.arrivals() as arrivals:
+            batch = Batch(arrivals)
+            yield batch
+            for dossier in batch.changed.values():
+                conclude(batch, dossier, self._shelf)
+            arrivals.save(batch.changed.values())
+            self._courier.post(arrivals.outbox, batch.events)
+        for event in batch.events:
+            runs.count(event)
+        if batch.stepless:
+            pipeline.STEPLESS.inc(batch.stepless)
+            warn_once(f"a trace has nothing to score: of its spans, {assembly.NOTHING_TO_SCORE}")
+
+
+def _read(spans: Iterable[Span], receipt: Receipt) -> Iterator[Reading]:
+    for span in spans:
+        try:
+            yield reports.read(span)
+        except InputError as error:
+            receipt.reject(1, str(error))

@@ -1,0 +1,1 @@
+"""Prometheus metrics, in the default registry. See docs/alerts.md."""

@@ -1,0 +1,1 @@
+"""`riskwake serve`: OTLP receivers, the REST API and the pages."""

@@ -1,0 +1,46 @@
+"""Profiles, and which one each app uses."""
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel
+
+from riskwake.model.base import Name
+from riskwake.server.dependencies import InPath, Served, needs
+from riskwake.server.refusal import Refusal
+
+router = APIRouter(tags=["Profiles"])
+
+
+class Choice(BaseModel):
+    profile_id: Name
+
+
+class Active(BaseModel):
+    profile_id: str | None
+
+
+@router.get("/apps/{app:path}/profile", dependencies=[needs("ingest", "read")])
+def active_profile(service: Served, app: InPath) -> Active:
+    """The profile that the app's new runs begin with. Watching processes poll this."""
+    return Active(profile_id=service.shelf.active().get(app, service.shelf.default_id))
+
+
+@router.put("/apps/{app:path}/profile", dependencies=[needs("admin")])
+def activate_profile(service: Served, app: InPath, choice: Choice) -> Active:
+    """Runs that have begun keep theirs."""
+    service.shelf.load(choice.profile_id)  # refuses one that this server cannot use
+    service.store.profiles.activate(app, choice.profile_id)
+    return active_profile(service, app)
+
+
+@router.post("/apps/{app:path}/profile/restore", dependencies=[needs("admin")])
+def restore_profile(service: Served, app: InPath) -> Active:
+    """Goes back to the profile that was active before, or to none."""
+    service.store.profiles.restore(app)
+    return active_profile(service, app)
+
+
+@router.get("/profiles/{profile_id}", dependencies=[needs("ingest", "read")])
+def download_profile(service: Served, profile_id: InPath) -> Response:
+    if (bundle := service.store.profiles.bundle(profile_id)) is None:
+        raise Refusal(404, "no profile of this id is stored")
+    return Response(bundle, media_type="application/json")

@@ -1,0 +1,69 @@
+"""The HTTP application."""
+
+from importlib.metadata import version
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from prometheus_client import REGISTRY
+from prometheus_client.exposition import choose_encoder
+from starlette.exceptions import HTTPException
+
+from riskwake.server import otlp_http
+from riskwake.server.api import judgements, profiles, runs
+from riskwake.server.dependencies import Served, needs
+from riskwake.server.guard import Guard
+from riskwake.server.refusal import Refusal
+from riskwake.server.service import Service
+
+operations = APIRouter(tags=["Operations"])
+
+
+@operations.get("/healthz")
+def health(service: Served) -> dict[str, str]:
+    """200 if the store answers, else 503. Needs no token."""
+    service.store.ping()
+    return {"status": "ok"}
+
+
+@operations.get("/metrics", dependencies=[needs("read")], response_class=Response)
+def metrics(request: Request) -> Response:
+    encode, media_type = choose_encoder(request.headers.get("accept", ""))
+    return Response(encode(REGISTRY), headers={"content-type": media_type})
+
+
+def create_app(service: Service) -> FastAPI:
+    app = FastAPI(
+        title="riskwake",
+        version=version("riskwake"),
+        docs_url=None,  # these two pages load scripts from the internet
+        redoc_url=None,
+        redirect_slashes=False,
+        exception_handlers={HTTPException: _not_routed, RequestValidationError: _invalid},
+    )
+    app.state.service = service
+    app.add_middleware(Guard, service.settings, _refuse)
+    app.include_router(otlp_http.router)
+    app.include_router(operations)
+    # Ids may hold slashes, so the routes that end in one come last.
+    for router in (judgements.router, profiles.router, runs.router):
+        app.include_router(router, prefix="/api/v1")
+    return app
+
+
+def _refuse(request: Request, refusal: Refusal) -> Response:
+    if request.scope["path"].startswith("/v1/"):
+        return otlp_http.refuse(request, refusal)
+    return JSONResponse({"detail": str(refusal)}, refusal.status, refusal.headers)
+
+
+async def _not_routed(request: Request, error: HTTPException) -> Response:
+    response = _refuse(request, Refusal(error.status_code, error.detail))
+    response.headers.update(error.headers or {})
+    return response
+
+
+async def _invalid(request: Request, error: RequestValidationError) -> Response:
+    problem = error.errors()[0]
+    place = ".".join(map(str, problem["loc"][1:])) or problem["loc"][0]
+    return _refuse(request, Refusal(422, f"{ascii(place)[1:-1][:100]}: {problem['msg']}"))

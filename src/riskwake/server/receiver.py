@@ -1,0 +1,112 @@
+"""From the body of an OTLP request to its answer, in bounded memory, over HTTP or gRPC."""
+
+import gzip
+import io
+import threading
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+from prometheus_client import Counter, Histogram
+
+from riskwake.formats.otlp.span import Span, TooLarge
+from riskwake.model.errors import InputError, StoreError
+from riskwake.monitor.faults import FAULTS, log, warn_once
+from riskwake.monitor.intake.intake import Intake
+from riskwake.monitor.periodic import cause_of
+from riskwake.server.refusal import Refusal
+
+MAX_WAITING = 16
+MAX_WAIT_SECONDS = 5  # exporters give up after 10
+_BODIES_IN_MEMORY = 2
+
+REQUESTS = Counter("riskwake_otlp_requests", "OTLP requests answered.", ["transport", "status"])
+DURATION = Histogram("riskwake_ingest_seconds", "From a request's last byte until it is durable.")
+
+
+class Receiver:
+    def __init__(self, intake: Intake, max_body_bytes: int) -> None:
+        self._intake = intake
+        self.max_body_bytes = max_body_bytes
+        self._too_large = f"a request may hold at most {max_body_bytes >> 20} MiB, decompressed"
+        self._one_at_a_time = threading.Lock()  # a batch, parsed, is many times its size
+        self._counting = threading.Lock()
+        self._held = {"bytes": 0, "requests": 0}
+        self._limits = {"bytes": _BODIES_IN_MEMORY * max_body_bytes, "requests": MAX_WAITING}
+
+    @contextmanager
+    def room(self) -> Iterator[Callable[[str, int], None]]:
+        """Gives a function that reserves `bytes` or `requests` until the block ends, or refuses."""
+        mine = dict.fromkeys(self._held, 0)
+
+        def reserve(what: str, amount: int) -> None:
+            if what == "bytes":
+                self.check_size(mine[what] + amount)
+            with self._counting:
+                if self._held[what] + amount > self._limits[what]:
+                    raise _overloaded()
+                self._held[what] += amount
+                mine[what] += amount
+
+        try:
+            yield reserve
+        finally:
+            with self._counting:
+                for what, amount in mine.items():
+                    self._held[what] -= amount
+
+    def check_size(self, size: int) -> None:
+        if size > self.max_body_bytes:
+            raise Refusal(413, self._too_large)
+
+    def export(
+        self, body: bytes, decode: Callable[[bytes], list[Span]], *, gzipped: bool = False
+    ) -> ExportTraceServiceResponse:
+        """Returns once the spans are durable."""
+        began = time.monotonic()
+        if not self._one_at_a_time.acquire(timeout=MAX_WAIT_SECONDS):
+            raise _overloaded()
+        try:
+            receipt = self._intake.accept(decode(self._unzipped(body) if gzipped else body))
+        except InputError as error:
+            raise Refusal(413 if isinstance(error, TooLarge) else 400, str(error)) from None
+        except StoreError as error:
+            raise unavailable(error) from None
+        except Exception as error:
+            raise fault(error) from None
+        finally:
+            self._one_at_a_time.release()
+        DURATION.observe(time.monotonic() - began)
+        response = ExportTraceServiceResponse()
+        if receipt.rejected:
+            response.partial_success.rejected_spans = receipt.rejected
+            response.partial_success.error_message = receipt.reason
+        return response
+
+    def _unzipped(self, body: bytes) -> bytes:
+        try:
+            with gzip.GzipFile(fileobj=io.BytesIO(body)) as stream:
+                unzipped = stream.read(self.max_body_bytes + 1)
+        except (OSError, EOFError, zlib.error):
+            raise InputError("the gzip data is damaged or cut short") from None
+        if len(unzipped) > self.max_body_bytes:
+            raise TooLarge(self._too_large)
+        return unzipped
+
+
+def unavailable(error: StoreError) -> Refusal:
+    FAULTS.labels("store").inc()
+    warn_once(str(error))
+    return Refusal(503, "the store cannot be reached; the server's log says why")
+
+
+def fault(error: Exception) -> Refusal:
+    FAULTS.labels("server").inc()
+    log.error("a request failed: %s", cause_of(error))
+    return Refusal(500, "riskwake has a fault; the server's log says where")
+
+
+def _overloaded() -> Refusal:
+    return Refusal(503, "more spans are arriving than can be stored; send these again shortly")

@@ -1,0 +1,57 @@
+"""All that the server is made of, but for its listeners."""
+
+from prometheus_client import Gauge
+
+from riskwake.monitor.alerts.courier import Courier
+from riskwake.monitor.intake.intake import Intake
+from riskwake.monitor.intake.shelf import Shelf
+from riskwake.monitor.metrics import pipeline, runs
+from riskwake.monitor.periodic import Periodic
+from riskwake.server.receiver import Receiver
+from riskwake.server.settings import ServerSettings
+from riskwake.store.location import is_postgresql
+from riskwake.store.store import Store
+
+STORE_BYTES = Gauge("riskwake_store_bytes", "The size of the store, as retention measures it.")
+STORE_LIMIT = Gauge("riskwake_store_limit_bytes", "The size that retention keeps the store within.")
+OUTBOX = Gauge("riskwake_outbox_alerts", "Alerts that wait to be delivered.")
+
+
+class Service:
+    def __init__(self, settings: ServerSettings) -> None:
+        self.settings = settings
+        self.store = Store(settings.store)
+        self.shelf = Shelf(self.store.profiles, settings.profile)
+        self._courier = Courier(self.store.outbox, settings.destinations, settings.url)
+        self.intake = Intake(self.store, self.shelf, self._courier)
+        self.receiver = Receiver(self.intake, settings.max_body_bytes)
+        # Measuring PostgreSQL's size reads every table.
+        between_prunings = 600 if is_postgresql(settings.store) else 15
+        self._chores = (
+            Periodic("silence", min(1, settings.idle_seconds), self._attend),
+            Periodic("retention", between_prunings, self._retain),
+            Periodic("tidying", 600, self.store.tidy),
+        )
+
+    def start(self) -> None:
+        STORE_LIMIT.set(self.settings.max_store_bytes)
+        for app in self.store.catalogue.apps():
+            runs.introduce(app)
+        self._courier.start()
+        for chore in self._chores:
+            chore.start()
+
+    def stop(self) -> None:
+        for chore in self._chores:
+            chore.stop()
+        self._courier.stop()
+        self.store.close()
+
+    def _attend(self) -> None:
+        self.intake.end_silent_runs(self.settings.idle_seconds)
+        OUTBOX.set(self._courier.waiting())
+
+    def _retain(self) -> None:
+        limits = self.settings.max_store_bytes, self.settings.max_age_seconds
+        pipeline.PRUNED.inc(self.store.prune(*limits))
+        STORE_BYTES.set(self.store.used_bytes())

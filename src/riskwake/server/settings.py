@@ -1,0 +1,61 @@
+"""How the server is set up, checked before it starts."""
+
+import ipaddress
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from riskwake.model.errors import InputError
+from riskwake.model.profile import Profile
+from riskwake.monitor.alerts.destinations import Destination, is_web_address
+from riskwake.monitor.intake.intake import IDLE_SECONDS
+from riskwake.server.access import Tokens
+from riskwake.store.location import max_bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServerSettings:
+    store: str = field(repr=False)
+    host: str = "127.0.0.1"
+    port: int = 4318
+    grpc_port: int | None = None
+    public_url: str | None = None
+    """Where people reach the server, if that is not where it listens."""
+    tokens: Tokens = field(default_factory=Tokens)
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    profile: Profile | None = None
+    destinations: Sequence[Destination] = ()
+    idle_seconds: float = IDLE_SECONDS
+    max_age_seconds: float | None = None
+    max_store_bytes: int = field(default_factory=max_bytes)
+    max_body_bytes: int = 64 * 2**20
+
+    def __post_init__(self) -> None:
+        if (self.tls_cert is None) != (self.tls_key is None):
+            raise InputError("TLS needs both --tls-cert and --tls-key")
+        public = self.public_url
+        if public is not None and (not is_web_address(public) or urlsplit(public).path.strip("/")):
+            raise InputError("--public-url is an http:// or https:// address with no path")
+        for host in (self.host, *([urlsplit(public).hostname or ""] if public else [])):
+            if not is_loopback(host) and not self.tokens.required:
+                raise InputError(
+                    f"other machines can reach {host or 'every address'}, so it needs tokens: set "
+                    "RISKWAKE_INGEST_TOKEN, RISKWAKE_READ_TOKEN and RISKWAKE_ADMIN_TOKEN"
+                )
+
+    def address(self, port: int) -> str:
+        return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"
+
+    @property
+    def url(self) -> str:
+        own = f"{'https' if self.tls_cert else 'http'}://{self.address(self.port)}"
+        return (self.public_url or own).rstrip("/")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
