@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
 Files = Annotated[
     list[Path],
-    typer.Argument(metavar="FILE...", help="Run or span files, plain or gzipped; - is standard input."),
+    typer.Argument(
+        metavar="FILE...", help="Run or span files, plain or gzipped; - is standard input."
+    ),
 ]
 ProfilePath = Annotated[
     Path | None, typer.Option("--profile", help="A profile from `riskwake fit`.")

@@ -8,6 +8,7 @@ from riskwake.formats import spans
 from riskwake.formats.dialects.observation import Observation
 from riskwake.formats.dialects.observe import observe
 from riskwake.formats.otlp.span import Span, valid_ids
+from riskwake.formats.spans import ATTENTION, FEEDBACK, LABEL
 from riskwake.model.assessment import Assessment
 from riskwake.model.base import Name, explain
 from riskwake.model.errors import InputError
@@ -16,9 +17,6 @@ from riskwake.model.limits import MAX_STEP_BYTES, MAX_STEPS
 from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
 
-FEEDBACK = "riskwake.feedback"
-LABEL = "riskwake.label"
-ATTENTION = "riskwake.attention"
 MAX_ATTEMPTS = 100
 _KINDS = (spans.STEP_ID, spans.RUN_RECORD, FEEDBACK, LABEL, ATTENTION)
 _NAME: TypeAdapter[str] = TypeAdapter(Name)

@@ -16,6 +16,9 @@ RUN_RECORD = "riskwake.run.record"
 STEP_ID = "riskwake.step.id"
 APP = "riskwake.app"
 PROFILE_ID = "riskwake.profile.id"
+FEEDBACK = "riskwake.feedback"
+LABEL = "riskwake.label"
+ATTENTION = "riskwake.attention"
 
 _STEP_FIELDS = {
     "id": STEP_ID,

@@ -64,8 +64,12 @@ class Guard:
         host, origin = request.headers.get("host", "").lower(), request.headers.get("origin")
         named = host.rpartition(":")[0] if host.rfind(":") > host.rfind("]") else host
         ours = {host, self._public} - {""}
-        if self._loopback_only and not (is_loopback(named.strip("[]")) or host == self._public != ""):
-            raise Refusal(403, "this server answers to localhost only; behind a proxy, set --public-url")
+        if self._loopback_only and not (
+            is_loopback(named.strip("[]")) or host == self._public != ""
+        ):
+            raise Refusal(
+                403, "this server answers to localhost only; behind a proxy, set --public-url"
+            )
         if origin is not None and origin.lower().partition("://")[2] not in ours:
             raise Refusal(403, "requests from other sites are refused")
         if request.method not in ("GET", "HEAD") and origin is None:

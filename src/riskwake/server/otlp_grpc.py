@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import grpc
-from google.rpc.error_details_pb2 import RetryInfo
-from google.rpc.status_pb2 import Status
+from google.rpc.error_details_pb2 import RetryInfo  # type: ignore[import-untyped]
+from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 
 from riskwake.formats.otlp import protobuf
 from riskwake.model.errors import InputError
@@ -23,6 +23,7 @@ def listen(service: Service, port: int) -> tuple[grpc.Server, int]:
     """A server that is bound but not started, and its port."""
     settings = service.settings
     # On the wire a stream of one message is a unary call; this way the token is checked first.
+    export: grpc.RpcMethodHandler[bytes, bytes]
     export = grpc.stream_unary_rpc_method_handler(partial(_export, service))
     server = grpc.server(
         ThreadPoolExecutor(2 * MAX_WAITING, "riskwake-grpc"),

@@ -6,7 +6,7 @@ import anyio
 from fastapi import APIRouter, Request, Response
 from google.protobuf import json_format
 from google.protobuf.message import Message
-from google.rpc.status_pb2 import Status
+from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 from starlette.requests import ClientDisconnect
 
 from riskwake.formats.otlp import json, protobuf
@@ -45,7 +45,9 @@ async def export_traces(request: Request, service: Served) -> Response:
 
 
 def refuse(request: Request, refusal: Refusal) -> Response:
-    response = _respond(request, refusal.status, Status(code=refusal.rpc_code, message=str(refusal)))
+    response = _respond(
+        request, refusal.status, Status(code=refusal.rpc_code, message=str(refusal))
+    )
     response.headers.update(refusal.headers)
     return response
 

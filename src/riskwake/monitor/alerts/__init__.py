@@ -1,1 +1,1 @@
-"""Alerts: posted to the store's outbox with their cause, and delivered from it until they arrive."""
+"""Alerts are posted to the store's outbox with their cause, and tried until they arrive."""

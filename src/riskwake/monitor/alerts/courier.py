@@ -1,6 +1,7 @@
 """Posts alerts to the outbox without floods, and delivers them from it."""
 
 import random
+import threading
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -90,14 +91,16 @@ class _Route:
         self._outbox, self._destination = outbox, destination
         self.name = destination.name
         self.gone = False
+        self._busy = threading.Lock()
         self.rounds = Periodic("alerts", 0.5, self.deliver_due)
 
     def deliver_due(self) -> None:
-        while not self.gone:
-            now = time.time_ns()
-            letter = self._outbox.take(self.name, now, now + _LEASE_SECONDS * _SECOND)
-            if letter is None or not self._deliver(letter):
-                return
+        with self._busy:
+            while not self.gone:
+                now = time.time_ns()
+                letter = self._outbox.take(self.name, now, now + _LEASE_SECONDS * _SECOND)
+                if letter is None or not self._deliver(letter):
+                    return
 
     def _deliver(self, letter: Letter) -> bool:
         try:
@@ -118,4 +121,4 @@ class _Route:
 def _next_try(tries: int) -> int | None:
     if tries > len(RETRY_SECONDS):
         return None
-    return time.time_ns() + int(RETRY_SECONDS[tries - 1] * random.uniform(0.5, 1) * _SECOND)
+    return time.time_ns() + int(RETRY_SECONDS[tries - 1] * random.SystemRandom().uniform(0.5, 1) * _SECOND)

@@ -39,11 +39,12 @@ def conclude(batch: Batch, dossier: Dossier, shelf: Shelf) -> None:
         unannounced = steps[dossier.progress.steps_announced :]
         batch.events += [StepScored(judged, *pair) for pair in unannounced]
         dossier.progress = dossier.progress.replace(steps_announced=len(steps))
-    # A run that an app wrote straight to this store was counted by that app.
+    # An app that wrote its run straight to this store has announced what it knew of it.
     came_as_spans = dossier.progress.spans or dossier.progress.reported_ns or not run.attempts
     if came_as_spans and first_time(dossier, run.status):
         batch.events.append(RunEnded(judged))
-    if failed and first_time(dossier, "failed"):
+    news = came_as_spans or run.outcome is None or run.outcome.success
+    if failed and news and first_time(dossier, "failed"):
         batch.events.append(RunFailed(judged))
 
 

@@ -58,7 +58,9 @@ class ForeignRuns:
     def take(self, batch: Batch, spans: Sequence[Observation]) -> None:
         groups = _groups(spans, batch.owners)
         dossiers = batch.store.dossiers({name for g in groups for name in g.traces | g.runs})
-        opened = self._opened(batch, {run_id: dossiers[run_id] for g in groups for run_id in g.runs})
+        opened = self._opened(
+            batch, {run_id: dossiers[run_id] for g in groups for run_id in g.runs}
+        )
         active, writes = self._shelf.active(), _Writes()
 
         def profile_of(app: str) -> str | None:
@@ -120,7 +122,9 @@ class ForeignRuns:
         batch.changed[run.id] = dossier
         if steps or dossier.run:
             profile_id = dossier.run.profile_id if dossier.run else profile_of(run.app)
-            dossier.run = self._scored(batch, run.replace(profile_id=profile_id), steps, held, writes)
+            dossier.run = self._scored(
+                batch, run.replace(profile_id=profile_id), steps, held, writes
+            )
             alarm = next((scores for _, scores in batch.steps[run.id] if scores.alarm), None)
             if alarm and first_time(dossier, "alarm"):
                 batch.events.append(AlarmRaised(dossier.run, alarm))

@@ -12,6 +12,7 @@ from riskwake.formats.dialects.observation import Observation
 from riskwake.formats.foreign import assembly
 from riskwake.formats.otlp.span import Span
 from riskwake.model.errors import InputError
+from riskwake.model.events import Event
 from riskwake.model.run import Outcome
 from riskwake.monitor.alerts.courier import Courier
 from riskwake.monitor.faults import warn_once
@@ -58,20 +59,21 @@ class Intake:
         for start in range(0, len(spans), _SPANS_PER_TRANSACTION):
             part = spans[start : start + _SPANS_PER_TRANSACTION]
             readings = list(_read(part, receipt))
-            batch = self._take(readings)
+            batch = self.take(readings)
             receipt.reject(batch.refused, f"a run may have at most {MAX_SPANS_PER_RUN:,} spans")
             pipeline.SPANS.labels("stored").inc(batch.stored)
             pipeline.SPANS.labels("duplicate").inc(len(readings) - batch.stored - batch.refused)
-            pipeline.LAG.observe(max(0, time.time() - min(span.ended_ns for span in part) / 1e9))
+            pipeline.observe_lag(span.ended_ns for span in part)
         return receipt
 
     def feedback(self, run_id: str, outcome: Outcome) -> None:
         """The run need not have arrived."""
-        self._take([reports.Report(run_id, f"given {os.urandom(8).hex()}", 0, outcome)])
+        self.take([reports.Report(run_id, f"given {os.urandom(8).hex()}", 0, outcome)])
 
-    def end_silent_runs(self, idle: float = IDLE_SECONDS) -> None:
+    def end_silent_runs(self, idle: float = IDLE_SECONDS) -> list[Event]:
+        events: list[Event] = []
         if time.monotonic() - self._began < idle:
-            return  # while nobody listened, silence meant nothing
+            return events  # while nobody listened, silence meant nothing
         now = time.time_ns()
         for watched, seconds in ((False, idle), (True, idle * _PATIENCE_WITH_WATCHED)):
             since = max(0, now - int(seconds * 1e9))
@@ -81,8 +83,10 @@ class Intake:
                     for dossier in batch.store.dossiers(ids).values():
                         if dossier.waiting and dossier.touched_ns < since:
                             fall_silent(batch, dossier)
+                events += batch.events
+        return events
 
-    def _take(self, readings: Sequence[Reading]) -> Batch:
+    def take(self, readings: Sequence[Reading]) -> Batch:
         observed = [each for each in readings if isinstance(each, Observation)]
         reported = [each for each in readings if isinstance(each, reports.Report)]
         traces = {trace for span in observed for trace in assembly.ties(span)}

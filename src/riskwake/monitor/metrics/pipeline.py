@@ -1,5 +1,8 @@
 """The health of riskwake itself. Faults and drops are counted where they are contained."""
 
+import time
+from collections.abc import Iterable
+
 from prometheus_client import Counter, Histogram
 
 SPANS = Counter("riskwake_spans", "Spans received.", ["result"])
@@ -16,3 +19,8 @@ for _result in ("stored", "duplicate", "rejected"):
     SPANS.labels(_result)
 for _result in ("delivered", "retried", "failed", "held"):
     ALERTS.labels(_result)
+
+
+def observe_lag(ends_ns: Iterable[int | None]) -> None:
+    if oldest := min(filter(None, ends_ns), default=0):
+        LAG.observe(max(0, time.time() - oldest / 1e9))

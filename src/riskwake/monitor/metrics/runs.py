@@ -58,7 +58,11 @@ def _introduce(app: str) -> str:
 
 @cache
 def _of_agent(app: str, agent: str) -> tuple[Histogram, Counter, Counter]:
-    return STEP_RISK.labels(app, agent), STEP_LOCAL.labels(app, agent), STEP_ERRORS.labels(app, agent)
+    return (
+        STEP_RISK.labels(app, agent),
+        STEP_LOCAL.labels(app, agent),
+        STEP_ERRORS.labels(app, agent),
+    )
 
 
 def count(event: Event) -> None:

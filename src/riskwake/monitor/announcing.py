@@ -1,0 +1,46 @@
+"""Metrics and alerts of a watching process that has no server to leave them to."""
+
+from typing import TYPE_CHECKING
+
+from riskwake.model.events import AlarmRaised, AttentionNeeded, Event, RunEnded
+from riskwake.model.run import Outcome
+from riskwake.monitor.alerts.destinations import webhooks_from_environment
+from riskwake.monitor.background import Jobs
+from riskwake.monitor.metrics.runs import count
+from riskwake.monitor.notices import RunFailed
+from riskwake.monitor.storage import StoreSink
+
+if TYPE_CHECKING:
+    from riskwake.monitor.local import Local
+
+_deliveries = Jobs("alerts")
+
+
+class AnnouncingSink:
+    def __init__(self, store: StoreSink) -> None:
+        self._store = store
+        self._has_webhooks = bool(webhooks_from_environment())
+
+    def publish(self, event: Event) -> None:
+        count(event)
+        outcome = event.run.outcome
+        if isinstance(event, RunEnded) and outcome is not None and not outcome.success:
+            count(event := RunFailed(event.run))
+        if self._has_webhooks and isinstance(event, AlarmRaised | AttentionNeeded | RunFailed):
+            self._store.after_writing(lambda local: _post(local, event))
+
+    def feedback(self, run_id: str, outcome: Outcome) -> None:
+        """The store's sink has posted any alert, since only the store knows the run."""
+        if self._has_webhooks:
+            self._store.after_writing(deliver_soon)
+
+
+def _post(local: "Local", event: Event) -> None:
+    with local.store.arrivals() as transaction:
+        local.courier.post(transaction.outbox, [event])
+    deliver_soon(local)
+
+
+def deliver_soon(local: "Local") -> None:
+    """At once and on a queue, so that `flush` waits for the first try."""
+    _deliveries.submit(local.courier.deliver_due)
