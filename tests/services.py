@@ -40,8 +40,9 @@ def eventually(probe, seconds=60):
 
 
 def answers(url):
+    """For plain HTTP, so no certificates are loaded: that takes longer than the request."""
     try:
-        return httpx.get(url, trust_env=False).is_success
+        return httpx.get(url, trust_env=False, verify=False).is_success
     except httpx.TransportError:
         return False
 
@@ -101,6 +102,20 @@ def new_database(url):
     with psycopg.connect(url, autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
     return f"{url.rpartition('/')[0]}/{name}"
+
+
+@pytest.fixture(scope="session")
+def postgresql_server():
+    with postgresql() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def any_store(request, tmp_path):
+    """The URL of an empty store, of each kind in turn. A conftest imports both fixtures."""
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/any.db"
+    return new_database(request.getfixturevalue("postgresql_server"))
 
 
 @contextmanager

@@ -1,3 +1,4 @@
+import random
 import sqlite3
 import subprocess
 import sys
@@ -7,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from riskwake.engine.graph import assess
-from riskwake.model.errors import StoreError
+from riskwake.model.errors import InputError, StoreError
 from riskwake.model.label import Label
+from riskwake.model.profile import Profile
 from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
 from riskwake.risk.scorer import RiskModel
@@ -18,8 +20,8 @@ from riskwake.store.store import Store
 
 
 @pytest.fixture
-def store():
-    with closing(Store(store_url())) as store:
+def store(any_store):
+    with closing(Store(any_store)) as store:
         yield store
 
 
@@ -48,14 +50,48 @@ def test_feedback_overrules_the_check_even_when_it_comes_first(store):
 
 def test_pruning_takes_the_oldest_and_spares_the_labelled(store):
     for n in range(100):
-        put(store, f"r{n}", "x" * 20_000, started_ns=n + 1)
+        put(store, f"r{n}", random.Random(n).randbytes(10_000).hex(), started_ns=n + 1)
     store.write(labelled=[("r0", Label(step_id="s", says="decisive"))])
     deleted = store.prune(2**20)
     assert 40 <= deleted <= 80
     assert [run.id for run in store.runs()] == [f"r{n}" for n in [*range(99, deleted, -1), 0]]
 
 
-def test_the_default_store_is_private_and_ignored_by_git(store):
+def test_profiles_are_activated_and_restored_as_a_stack(store):
+    first, second = (Profile(weights={"w": bytes([n, 0, 255])}).sealed() for n in (1, 2))
+    for profile in (first, second, second):
+        store.profiles.offer("shop", profile, "{}")
+        store.profiles.activate("shop", profile.id)
+    assert store.profiles.active() == {"shop": second.id}
+    assert store.profiles.load(first.id) == first
+    assert [store.profiles.restore("shop") for _ in range(2)] == [first.id, None]
+    with pytest.raises(InputError, match="no active profile"):
+        store.profiles.restore("shop")
+    with pytest.raises(InputError, match="'bank' has no profile"):
+        store.profiles.activate("bank", first.id)
+
+
+def test_the_catalogue_lists_each_app_and_agent_once(store):
+    for n in range(6):
+        put(store, f"r{n}", app="cab"[n % 3])
+    assert (store.catalogue.apps(), store.catalogue.agents()) == (["a", "b", "c"], ["a"])
+
+
+def test_the_queue_holds_failed_runs_without_a_persons_label_in_no_order_of_theirs(store):
+    failed = {"status": "ended", "risk": 0.5, "outcome": Outcome(success=False, source="check")}
+    for n in range(20):
+        put(store, f"r{n:02}", started_ns=n + 1, **failed)
+    put(store, "passed", **failed | {"outcome": Outcome(success=True, source="check")})
+    store.labels.add("r00", Label(step_id="s", says="decisive", origin="model"))
+    drawn = []
+    while run_id := store.labels.queue("default")[0]:
+        drawn.append(run_id)
+        store.labels.add(run_id, Label(step_id="s", says="decisive"))
+    assert sorted(drawn) == [f"r{n:02}" for n in range(20)] != drawn != sorted(drawn)[::-1]
+
+
+def test_the_default_store_is_private_and_ignored_by_git():
+    Store(store_url()).close()
     assert Path(".riskwake/runs.db").stat().st_mode & 0o077 == 0
     assert Path(".riskwake/.gitignore").read_text() == "*\n"
 
@@ -63,34 +99,35 @@ def test_the_default_store_is_private_and_ignored_by_git(store):
 WRITER = """
 import sys
 from riskwake.model.run import Run
-from riskwake.store.location import store_url
 from riskwake.store.store import Store
-store = Store(store_url())
+store = Store(sys.argv[2])
 for n in range(50):
     store.write([Run(id=f"{sys.argv[1]}-{n}")])
 """
 
 
-def test_several_processes_create_and_write_one_store():
-    writers = [subprocess.Popen([sys.executable, "-c", WRITER, str(n)]) for n in range(4)]
+def test_several_processes_create_and_write_one_store(any_store):
+    writers = [
+        subprocess.Popen([sys.executable, "-c", WRITER, str(n), any_store]) for n in range(4)
+    ]
     assert [writer.wait() for writer in writers] == [0] * 4
-    with closing(Store(store_url())) as store:
+    with closing(Store(any_store)) as store:
         assert len(store.runs()) == 200
 
 
-def test_a_migration_keeps_the_data_and_a_failed_one_changes_nothing(store, monkeypatch):
+def test_a_migration_keeps_the_data_and_a_failed_one_changes_nothing(store, any_store, monkeypatch):
     put(store, "r")
     present, adding = migrations.MIGRATIONS, "ALTER TABLE runs ADD COLUMN note TEXT"
     monkeypatch.setattr(migrations, "MIGRATIONS", (*present, (adding, "NONSENSE")))
     with pytest.raises(StoreError, match="NONSENSE"):
-        Store(store_url())
+        Store(any_store)
     monkeypatch.setattr(migrations, "MIGRATIONS", (*present, (adding,)))
-    with closing(Store(store_url())) as migrated:
+    with closing(Store(any_store)) as migrated:
         assert migrated.load("r") == store.load("r")
 
     monkeypatch.setattr(migrations, "MIGRATIONS", present)
     with pytest.raises(StoreError, match="newer than this riskwake"):
-        Store(store_url())
+        Store(any_store)
 
 
 def test_a_file_that_is_no_store_is_named_and_left_alone(cli):

@@ -4,9 +4,11 @@ from typing import Protocol
 
 from riskwake.model.events import Event
 from riskwake.model.run import Outcome
+from riskwake.monitor.announcing import AnnouncingSink
 from riskwake.monitor.faults import contained
 from riskwake.monitor.hooks import HookSink
 from riskwake.monitor.privacy import Privacy
+from riskwake.monitor.remote import RemoteSink
 from riskwake.monitor.settings import Settings
 from riskwake.monitor.storage import StoreSink
 from riskwake.monitor.tracing import SpanSink, content_opted_in, users_provider
@@ -22,12 +24,16 @@ class Sink(Protocol):
 
 class Sinks:
     def __init__(self, settings: Settings) -> None:
-        self.store = StoreSink(settings.store, settings.privacy)
+        self.store = StoreSink(settings)
         for_exporters = settings.privacy if content_opted_in() else Privacy(content=False)
         self._all: dict[str, Sink] = {
             "store": self.store,
             "spans": SpanSink(users_provider, for_exporters),
         }
+        if settings.endpoint:
+            self._all["server"] = RemoteSink(settings.endpoint, settings.privacy)
+        else:
+            self._all["metrics"] = AnnouncingSink(self.store)
         if settings.hooks or callable(settings.on_alarm):
             self._all["hooks"] = HookSink(settings.hooks, settings.on_alarm)
 

@@ -1,6 +1,5 @@
 """Writes events to the store, off the app's path."""
 
-import os
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -12,10 +11,13 @@ from riskwake.model.recording import StoredRun
 from riskwake.model.run import Outcome, Run
 from riskwake.monitor.background import Worker
 from riskwake.monitor.faults import contained
+from riskwake.monitor.metrics.pipeline import observe_lag
 from riskwake.monitor.privacy import Privacy
-from riskwake.store.location import max_bytes
+from riskwake.monitor.settings import Settings
+from riskwake.store.location import is_postgresql, max_bytes
 
 if TYPE_CHECKING:
+    from riskwake.monitor.local import Local
     from riskwake.store.store import Store
 
 _LOOKUP_SECONDS = 2.0
@@ -28,26 +30,34 @@ class _Write(NamedTuple):
 
 
 class StoreSink:
-    def __init__(self, url: str, privacy: Privacy) -> None:
-        self._writer, self._privacy = _writer(url, max_bytes()), privacy
+    def __init__(self, settings: Settings) -> None:
+        self._writer, self._privacy = _writer(settings.store, max_bytes()), settings.privacy
+        self._has_server = settings.endpoint is not None
 
     def publish(self, event: Event) -> None:
         self._writer.queue.submit(_Write(event, self._privacy))
 
     def feedback(self, run_id: str, outcome: Outcome) -> None:
-        self._writer.queue.submit(
-            lambda store: store.give_feedback(run_id, self._privacy.outcome(outcome))
-        )
+        def give(local: "Local") -> None:
+            # Unless a server will, the intake also locates the error, counts and alerts.
+            giver = local.store.give_feedback if self._has_server else local.intake.feedback
+            giver(run_id, self._privacy.outcome(outcome))
+
+        self.after_writing(give)
+
+    def after_writing(self, job: "Callable[[Local], None]") -> None:
+        """Runs a job off the app's path, once the events so far are stored."""
+        self._writer.queue.submit(job)
 
     def paused_run(self, app: str, conversation_id: str) -> StoredRun | None:
         """The run that another process left paused. A slow store counts as having none."""
         found: Future[StoredRun | None] = Future()
 
-        def look(store: "Store") -> None:
-            runs = store.runs(app=app, paused_in=conversation_id, limit=1)
-            found.set_result(store.load(runs[0].id) if runs else None)
+        def look(local: "Local") -> None:
+            runs = local.store.runs(app=app, paused_in=conversation_id, limit=1)
+            found.set_result(local.store.load(runs[0].id) if runs else None)
 
-        self._writer.queue.submit(look)
+        self.after_writing(look)
         self._writer.queue.flush(_LOOKUP_SECONDS)
         return found.result() if found.done() else None
 
@@ -57,32 +67,27 @@ class _Writer:
 
     def __init__(self, url: str, max_bytes: int) -> None:
         self._url, self._max_bytes = url, max_bytes
-        self._stores: dict[int, Store] = {}  # by process: a connection must not cross a fork
         self._pruned_at, self._unpruned = float("-inf"), 0
-        self.queue: Worker[_Write | Callable[[Store], None]] = Worker(
+        self.queue: Worker[_Write | Callable[[Local], None]] = Worker(
             "store", self._handle, linger=0.2
         )
 
-    def _handle(self, batch: "list[_Write | Callable[[Store], None]]") -> None:
-        store = self._open()
-        self._write(store, [item for item in batch if isinstance(item, _Write)])
+    def _handle(self, batch: "list[_Write | Callable[[Local], None]]") -> None:
+        from riskwake.monitor.local import open_local
+
+        local = open_local(self._url)
+        self._write(local.store, [item for item in batch if isinstance(item, _Write)])
         for item in batch:
             if not isinstance(item, _Write):
                 with contained("store"):
-                    item(store)
+                    item(local)
         self._unpruned += len(batch)
         due = time.monotonic() - self._pruned_at > _PRUNE_AFTER_SECONDS
-        if due or self._unpruned > _PRUNE_AFTER_STEPS:
+        # A PostgreSQL store is shared, and its size is the server's to keep.
+        if (due or self._unpruned > _PRUNE_AFTER_STEPS) and not is_postgresql(self._url):
             self._pruned_at, self._unpruned = time.monotonic(), 0
             with contained("store"):
-                store.prune(self._max_bytes)
-
-    def _open(self) -> "Store":
-        from riskwake.store.store import Store
-
-        if os.getpid() not in self._stores:
-            self._stores[os.getpid()] = Store(self._url)
-        return self._stores[os.getpid()]
+                local.store.prune(self._max_bytes)
 
     def _write(self, store: "Store", writes: list[_Write]) -> None:
         latest: dict[str, tuple[Run, Privacy, float | None]] = {}
@@ -97,6 +102,7 @@ class _Writer:
             latest[run.id] = run, privacy, risk
         runs = [privacy.run(run).replace(risk=risk) for run, privacy, risk in latest.values()]
         store.write(runs, steps, labels)
+        observe_lag(step.ended_ns for _, step, _ in steps)
 
 
 _writer = cache(_Writer)

@@ -121,4 +121,6 @@ class _Route:
 def _next_try(tries: int) -> int | None:
     if tries > len(RETRY_SECONDS):
         return None
-    return time.time_ns() + int(RETRY_SECONDS[tries - 1] * random.SystemRandom().uniform(0.5, 1) * _SECOND)
+    return time.time_ns() + int(
+        RETRY_SECONDS[tries - 1] * random.SystemRandom().uniform(0.5, 1) * _SECOND
+    )

@@ -1,0 +1,95 @@
+import base64
+import json
+from pathlib import Path
+
+import pytest
+from standardwebhooks import Webhook as Verifier
+
+from riskwake.monitor.alerts import courier
+from riskwake.monitor.alerts.destinations import Function, Webhook
+from services import eventually
+from traffic import serve_command, serving, team_run, webhook
+
+KEY = bytes(range(32))
+SECRET = "whsec_" + base64.b64encode(KEY).decode()
+
+
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    monkeypatch.setattr(courier, "RETRY_SECONDS", (0.01,) * 3)
+    monkeypatch.setattr(courier, "WINDOW_SECONDS", 10**9)  # so that no test straddles two
+
+
+def test_a_failure_reaches_a_signed_webhook_and_a_function_once():
+    Path("paging.py").write_text("def page(alert): open('paged', 'a').write(alert.data['app'])")
+    rotating = f"whsec_{base64.b64encode(bytes(24)).decode()} {SECRET}"
+    with (
+        webhook() as receiver,
+        serve_command(
+            "--hook",
+            "paging:page",
+            RISKWAKE_WEBHOOK_URL=receiver.url,
+            RISKWAKE_WEBHOOK_SECRET=rotating,
+        ) as server,
+    ):
+        trace = server.export(team_run(error="card 4242 declined"), team_run())
+        server.export(trace)
+        server.post(f"/api/v1/runs/{trace.id}/feedback", json={"success": False})
+        eventually(lambda: server.metric("riskwake_alerts_total", result="delivered") == 2)
+        assert server.metric("riskwake_failures_total") == 1
+
+    ((headers, body),) = receiver.received
+    alert = Verifier(SECRET).verify(body, headers)
+    assert (alert["type"], alert["data"]["suspects"]["top"]) == ("run.failed", 1)
+    assert alert["data"]["url"] == f"{server.url}/runs/{trace.id}"
+    assert b"4242 declined" not in body
+    assert Path("paged").read_text() == "shop"
+
+
+def test_retries_keep_the_id_and_follow_no_redirect():
+    with (
+        webhook(500, 302) as receiver,
+        serving(destinations=[Webhook(receiver.url, [KEY])]) as server,
+    ):
+        server.export(team_run(error="no"))
+        eventually(lambda: len(receiver.received) == 3)
+    assert len({headers["webhook-id"] for headers, _ in receiver.received}) == 1
+
+
+def test_an_alert_outlasts_a_restart(any_store, monkeypatch):
+    monkeypatch.setattr(courier, "RETRY_SECONDS", (0.2,) * 100)
+    tried, paged = [], []
+
+    def broken(alert):
+        tried.append(alert)
+        raise ConnectionError
+
+    with serving(store=any_store, destinations=[Function("pager", broken)]) as server:
+        server.export(team_run(error="no"))
+        eventually(lambda: tried)
+    with serving(store=any_store, destinations=[Function("pager", paged.append)]):
+        assert eventually(lambda: paged) == tried[:1]
+
+
+def test_a_receiver_that_is_gone_gets_no_more():
+    paged = []
+    with webhook(410) as receiver:
+        destinations = [Webhook(receiver.url, [KEY]), Function("pager", paged.append)]
+        with serving(destinations=destinations) as server:
+            for count in (1, 2, 3):
+                server.export(team_run(error="no"))
+                eventually(lambda count=count: len(paged) == count and receiver.received)
+    assert len(receiver.received) == 1
+
+
+def test_a_flood_becomes_one_summary_and_hides_no_other_app(any_store):
+    paged = []
+    with serving(store=any_store, destinations=[Function("pager", paged.append)]) as server:
+        for _ in range(2):
+            server.export(*(team_run(error="no") for _ in range(20)))
+        server.export(team_run("bank", error="no"))
+        eventually(lambda: len(paged) == 11)
+    summary = server.service.store.outbox.take("hook pager", 2**63 - 1, 2**63 - 1)
+    server.service.store.close()
+    assert [alert.data["app"] for alert in paged] == ["shop"] * 10 + ["bank"]
+    assert json.loads(summary.body)["data"]["held"] == {"shop": {"run.failed": 30}}

@@ -1,0 +1,1 @@
+from services import any_store, postgresql_server  # noqa: F401
