@@ -88,7 +88,7 @@ def postgresql():
         with running(
             [binaries / "postgres", "-D", folder, "-k", "", *address],
             lambda: subprocess.run([binaries / "pg_isready", "-q", *address]).returncode == 0,
-            stop=signal.SIGINT,
+            stop=signal.SIGQUIT,  # at once: its files are about to go
             **options,
         ):
             yield f"postgresql://postgres@127.0.0.1:{port}/postgres"

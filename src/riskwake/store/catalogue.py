@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
 import sqlalchemy as sa
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from riskwake.model.base import Name, Probability, Record
+from riskwake.model.base import Name, Probability
 from riskwake.model.errors import InputError
 from riskwake.model.run import Run
 from riskwake.store import rows
@@ -29,7 +29,7 @@ _STANDINGS: dict[Standing, sa.ColumnElement[bool]] = {
 }
 
 
-class RunFilter(Record):
+class RunFilter(BaseModel):
     app: Name | None = None
     agent: Name | None = Field(None, description="An agent or tool that took part.")
     outcome: Standing | None = Field(None, description="`recovery`: a rollback was considered.")

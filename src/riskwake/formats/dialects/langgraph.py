@@ -50,6 +50,5 @@ def _messages(state: Any) -> list[Any]:
 
 def _with_logprobs(messages: list[Any]) -> tuple[Message, ...]:
     """OpenLLMetry leaves logprobs out of the model's span, but they survive in the state."""
-    responses = (mapping(mapping(message).get("response_metadata")) for message in messages)
-    found = ((values.name(each.get("id")), logprobs.signals_in(each)) for each in responses)
-    return tuple(Message(id=key, signals=signals) for key, signals in found if key and signals)
+    found = ((m, logprobs.signals_in(mapping(m).get("response_metadata"))) for m in messages)
+    return tuple(Message(content=chat.turn(m).text, signals=each) for m, each in found if each)

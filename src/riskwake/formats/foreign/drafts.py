@@ -168,11 +168,12 @@ def _from_deliveries(deliveries: list[tuple[int, Message]], drafts: list[Draft])
     return added
 
 
-def _add_signals(spans: Sequence[Observation], drafts: list[Draft]) -> None:
-    by_response = {m.id: m.signals for span in spans for m in span.relayed if m.id and m.signals}
-    for draft in drafts if by_response else ():
-        if draft.message.signals is None and draft.message.id in by_response:
-            draft.message = draft.message.replace(signals=by_response[draft.message.id])
+def _add_signals(known: Sequence[Message], inside: list[Draft]) -> None:
+    by_content = {message.content: message.signals for message in known}
+    for draft in inside:
+        message = draft.message
+        if draft.role == "model" and message.signals is None and message.content in by_content:
+            draft.message = message.replace(signals=by_content[message.content])
 
 
 def _order(draft: Draft) -> tuple[int, int, str]:

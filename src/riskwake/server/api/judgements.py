@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Path
-from pydantic import BaseModel, Field, StrictBool
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from riskwake.model.base import Text
 from riskwake.model.label import Label
@@ -19,7 +19,11 @@ class Feedback(BaseModel):
     reason: Annotated[Text, Field(max_length=10_000)] | None = None
 
 
-class StoredLabel(Label):
+class GivenLabel(Label):
+    model_config = ConfigDict(defer_build=False)  # FastAPI warns of a model that is not built
+
+
+class StoredLabel(GivenLabel):
     id: int
 
 
@@ -45,7 +49,7 @@ def list_labels(service: Served, stored: Stored) -> list[StoredLabel]:
 
 
 @router.post("/labels", dependencies=[needs("admin")], status_code=201)
-def add_label(service: Served, stored: Stored, label: Label) -> StoredLabel:
+def add_label(service: Served, stored: Stored, label: GivenLabel) -> StoredLabel:
     """A labelled run is spared by retention."""
     return StoredLabel(id=service.store.labels.add(stored.run.id, label), **vars(label))
 

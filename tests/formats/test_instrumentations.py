@@ -1,0 +1,119 @@
+"""Real apps under real instrumentations, read by the server, the CLI and the span processor."""
+
+import json
+import os
+import random
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from riskwake.engine.graph import assess
+from riskwake.formats.files import read_recordings
+from riskwake.formats.otlp import protobuf
+from riskwake.formats.span_file import recordings_of
+from riskwake.model.errors import InputError
+from riskwake.risk.scorer import RiskModel
+from traffic import serving
+
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(scope="module", params=["openinference", "openllmetry", "autogen"])
+def recorded(request, tmp_path_factory):
+    """The instrumentation's name, its folder, and the runs that the server made of it."""
+    folder = tmp_path_factory.mktemp(request.param)
+    paths = os.pathsep.join([str(HERE.parent), os.environ.get("PYTHONPATH", "")])
+    with serving(store=f"sqlite:///{folder}/server.db") as server:
+        subprocess.run(
+            [sys.executable, HERE / "instrumented.py", request.param, "spans.pb", server.url],
+            cwd=folder,
+            env=os.environ | {"PYTHONPATH": paths, "RISKWAKE_STORE": "local.db"},
+            check=True,
+        )
+        return request.param, folder, [server.run(run["run_id"]) for run in server.runs()]
+
+
+def test_messages_are_steps_and_wrappers_are_not(recorded):
+    name, folder, _ = recorded
+    (recording,) = read_recordings(folder / "spans.pb")
+    steps = recording.steps
+    assert (recording.run.app, recording.run.task) == ("widgets", "What do three widgets cost?")
+    said = [(step.agent, step.content, step.error) for step in steps]
+    assert said[:2] + sorted(said[2:4]) + said[4:] == [
+        ("planner", "Look up price and stock.", None),
+        ("researcher", "", None),
+        ("get_price", "4 EUR", None),
+        ("get_stock", "inventory is down", "RuntimeError"),
+        ("researcher", "They are 4 each.", None),
+        ("writer", "12, and plenty are left.", None),
+    ]
+    assert [step.answers.arguments for step in steps[2:4]] == [{"item": "widget"}] * 2
+    scores = assess(RiskModel(), None, steps)
+    assert [each.parents for each in scores[:5]] == [(), (0,), (1,), (1,), (1, 2, 3)]
+    assert scores[5].signal == ("prior" if name == "autogen" else "msp")
+
+
+def test_all_three_hosts_give_the_same_numbers(recorded, cli):
+    _, folder, (served,) = recorded
+    (scored,) = cli("score", folder / "spans.pb", "--json").lines
+    (shown,) = cli("show", scored["run_id"], "--store", folder / "local.db", "--json").lines
+    assert scored.items() <= served.items()
+    assert scored.items() <= shown.items()
+
+
+ODD = [
+    None,
+    "",
+    "\0",
+    "{",
+    "[[]]",
+    "NaN",
+    -1,
+    2**62,
+    1e308,
+    True,
+    [],
+    {},
+    [None],
+    [[1, 2]],
+    {"a": []},
+]
+
+
+def mangled(value, rng):
+    """The value with one thing in it changed, at any depth, inside JSON text too."""
+    if isinstance(value, str) and value[:1] in ("{", "[") and rng.random() < 0.9:
+        try:
+            return json.dumps(mangled(json.loads(value), rng))
+        except ValueError:
+            pass
+    if isinstance(value, dict | list) and value and rng.random() < 0.85:
+        copy = value.copy()
+        key = rng.choice(list(copy) if isinstance(copy, dict) else range(len(copy)))
+        copy[key] = mangled(copy[key], rng)
+        return copy
+    return rng.choice(ODD)
+
+
+def test_no_mangling_of_real_spans_breaks_the_reader(recorded):
+    spans, rng = protobuf.decode((recorded[1] / "spans.pb").read_bytes()), random.Random(0)
+
+    def mangle(span):
+        attributes = span.attributes
+        for _ in range(rng.randrange(4)):
+            attributes = changed if isinstance(changed := mangled(attributes, rng), dict) else {}
+        other = rng.choice(spans)
+        rewired = {"parent_id": other.id, "links": [(other.trace_id, other.id)], "error": "e"}
+        return replace(span, attributes=attributes, **rewired if rng.random() < 0.1 else {})
+
+    for _ in range(int(os.environ.get("FUZZ_ROUNDS", 60))):
+        try:
+            recordings = recordings_of(map(mangle, spans))
+        except InputError as error:
+            assert "nothing to score" in str(error)  # noqa: PT017
+            continue
+        for recording in recordings:
+            assert len(assess(RiskModel(), None, recording.steps)) == len(recording.steps)

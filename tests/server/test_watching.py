@@ -1,0 +1,128 @@
+"""A watched app with a server, and without one."""
+
+import base64
+import json
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from prometheus_client import REGISTRY
+
+import riskwake
+from graphs import Nodes, chain, faulty, no_wrong_answer, recovering, run
+from riskwake.model.profile import Profile
+from riskwake.model.risk_profile import RiskProfile
+from riskwake.monitor import profiles, remote
+from riskwake.monitor.processor import span_processor
+from riskwake.server.access import Tokens
+from riskwake.store.location import store_url
+from riskwake.store.store import Store
+from services import eventually, free_port
+from traffic import serving, team_run, webhook
+
+
+def graph():
+    node = Nodes()
+    return chain(node("a"), node("b", faulty()), node("c"))
+
+
+def counted(name, **labels):
+    return REGISTRY.get_sample_value(f"riskwake_{name}", labels) or 0
+
+
+def test_a_recovered_run_arrives_whole_and_is_counted_once(monkeypatch, any_store):
+    token = "ingest-0123456789abcdef"
+    tokens = Tokens({"ingest": [token], "read": [token]})
+    before = [counted(name, app="sent") for name in ("repairs_total", "steps_redone_total")]
+    with serving(token, store=any_store, tokens=tokens) as server:
+        monkeypatch.setenv("RISKWAKE_ENDPOINT", server.url)
+        monkeypatch.setenv("RISKWAKE_TOKEN", token)
+        _, report = run(recovering(graph(), watching={"app": "sent", "redact": str.upper}))
+        assert riskwake.flush()
+        stored = server.service.store.load(report.run_id)
+        with closing(Store(store_url())) as local:
+            own = local.load(report.run_id)
+        assert (stored.run, set(stored.steps)) == (own.run, set(own.steps))
+        served = server.run(report.run_id, messages=True)
+        assert served["steps"] == [step.model_dump(mode="json") for step in report.steps]
+        assert [step["content"] for step in served["messages"]] == ["FINE", "RIGHT", "FINE"]
+
+        riskwake.feedback(report.run_id, success=False)
+        assert riskwake.flush()
+        assert "later attempt" in server.run(report.run_id)["suspects"]["reason"]
+    after = [counted(name, app="sent") for name in ("repairs_total", "steps_redone_total")]
+    assert after == [before[0] + 1, before[1] + 2]
+
+
+def test_the_app_runs_on_while_the_server_is_down_and_keeps_the_newest(monkeypatch):
+    monkeypatch.setattr(remote, "MAX_HELD_BYTES", 20_000)
+    port, dropped = free_port(), counted("dropped_events_total", queue="server")
+    app = riskwake.watch(graph(), endpoint=f"http://127.0.0.1:{port}")
+    reports = [run(app)[1] for _ in range(20)]
+    assert not riskwake.flush()
+    assert counted("dropped_events_total", queue="server") > dropped
+
+    with serving(port=port) as server:
+        eventually(lambda: server.run(reports[-1].run_id))  # unasked
+        assert riskwake.flush()
+        assert len(server.run(reports[-1].run_id)["steps"]) == 3
+        assert server.run(reports[0].run_id) is None
+
+
+@pytest.mark.parametrize("through", ["store", "server"])
+def test_the_active_profile_is_taken_up_without_a_restart(server, monkeypatch, through):
+    monkeypatch.setattr(profiles, "POLL_SECONDS", 0.05)
+    profile = Profile(risk=RiskProfile(signal="msp")).sealed()
+    server.service.store.profiles.offer("shop", profile, "{}")
+    where = {"store": "server.db"} if through == "store" else {"endpoint": server.url}
+    app, begun = riskwake.watch(graph(), app="shop", **where), team_run()
+    server.send_spans(begun.spans[:1])
+    assert run(app)[1].run.profile_id is None
+
+    server.put("/api/v1/apps/shop/profile", json={"profile_id": profile.id}).raise_for_status()
+    eventually(lambda: run(app)[1].run.profile_id == profile.id)
+    assert server.run(server.export(team_run()).id)["profile_id"] == profile.id
+    assert server.run(server.export(begun).id)["profile_id"] is None
+
+    assert server.post("/api/v1/apps/shop/profile/restore").json() == {"profile_id": None}
+    eventually(lambda: run(app)[1].run.profile_id is None)
+    assert riskwake.flush()
+    profiles._active.cache_clear()
+
+
+def test_without_a_server_the_process_counts_and_alerts(monkeypatch):
+    with webhook() as receiver:
+        monkeypatch.setenv("RISKWAKE_WEBHOOK_URL", receiver.url)
+        monkeypatch.setenv("RISKWAKE_WEBHOOK_SECRET", base64.b64encode(bytes(32)).decode())
+        _, failed = run(riskwake.watch(graph(), app="alone", check=no_wrong_answer))
+        _, unjudged = run(riskwake.watch(graph(), app="alone"))
+        for report in (failed, unjudged):
+            riskwake.feedback(report.run_id, success=False)
+        assert riskwake.flush()
+    alerts = [json.loads(body)["data"] for _, body in receiver.received]
+    assert [(each["run_id"], each["source"], each["suspects"]["top"]) for each in alerts] == [
+        (failed.run_id, "check", 1),
+        (unjudged.run_id, "feedback", 1),
+    ]
+    assert counted("failures_total", app="alone") == 2
+    assert counted("runs_total", app="alone", outcome="failed") == 1
+    assert counted("step_risk_ratio_count", app="alone", agent="b") == 2
+
+
+def test_the_span_processor_keeps_text_out_when_told_to(cli):
+    provider, events = TracerProvider(), []
+    provider.add_span_processor(span_processor(app="quiet", content=False, hooks=[events.append]))
+    tracer = provider.get_tracer("app")
+    with pytest.raises(ValueError, match="widgets"), tracer.start_as_current_span("request"):  # noqa: PT012
+        for span in team_run().spans[:-1]:
+            tracer.start_span("chat", attributes=span.attributes).end()
+        raise ValueError("no widgets")
+    provider.shutdown()
+    assert riskwake.flush()
+
+    assert [type(event).__name__ for event in events] == ["StepScored"] * 3 + ["RunEnded"]
+    (listed,) = cli("runs", "--failed", "--app", "quiet", "--json").lines
+    assert listed["attempts"][0]["suspects"]["top"] == 1
+    kept = b"".join(path.read_bytes() for path in Path(".riskwake").iterdir())
+    assert (b"widgets" in kept, b"'s part" in kept, b"researcher" in kept) == (False, False, True)
