@@ -45,14 +45,9 @@ def run_langgraph():
         speak.__name__ = name
         return speak
 
-    def answer(text, logprob):
-        message = saying(text, logprob)
-        message.response_metadata["id"] = f"response {text}"
-        return message
-
     def research(prompt):
         calls = [{"name": tool, "args": {"item": "widget"}, "id": tool} for tool in TOOLS]
-        return answer(FINDING, -0.1) if tool_results(prompt) else AIMessage("", tool_calls=calls)
+        return saying(FINDING, -0.1) if tool_results(prompt) else AIMessage("", tool_calls=calls)
 
     inner = StateGraph(MessagesState)
     inner.add_node(node("model", research))
@@ -60,9 +55,9 @@ def run_langgraph():
     inner.add_edge(START, "model").add_edge("tools", "model")
     inner.add_conditional_edges("model", tools_condition)
     chain(
-        node("planner", lambda _: answer(PLAN, -0.1)),
+        node("planner", lambda _: saying(PLAN, -0.1)),
         inner.compile(name="researcher"),
-        node("writer", lambda _: answer(ANSWER, -2)),
+        node("writer", lambda _: saying(ANSWER, -2)),
         state=MessagesState,
     ).invoke({"messages": [("user", TASK)]})
 

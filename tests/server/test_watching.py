@@ -50,7 +50,8 @@ def test_a_recovered_run_arrives_whole_and_is_counted_once(monkeypatch, any_stor
 
         riskwake.feedback(report.run_id, success=False)
         assert riskwake.flush()
-        assert "later attempt" in server.run(report.run_id)["suspects"]["reason"]
+        judged = server.run(report.run_id)
+        assert (judged["outcome"]["source"], judged["suspects"]["top"]) == ("feedback", 1)
     after = [counted(name, app="sent") for name in ("repairs_total", "steps_redone_total")]
     assert after == [before[0] + 1, before[1] + 2]
 

@@ -7,13 +7,14 @@ from pydantic import TypeAdapter, ValidationError
 from riskwake.formats import spans
 from riskwake.formats.dialects.observation import Observation
 from riskwake.formats.dialects.observe import observe
+from riskwake.formats.documents import too_deep
 from riskwake.formats.otlp.span import Span, valid_ids
 from riskwake.formats.spans import ATTENTION, FEEDBACK, LABEL
 from riskwake.model.assessment import Assessment
 from riskwake.model.base import Name, explain
 from riskwake.model.errors import InputError
 from riskwake.model.label import Label
-from riskwake.model.limits import MAX_STEP_BYTES, MAX_STEPS
+from riskwake.model.limits import MAX_NESTING, MAX_STEP_BYTES, MAX_STEPS
 from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
 
@@ -47,16 +48,15 @@ def read(span: Span) -> Report | Observation:
         raise InputError("a trace id has 16 bytes and a span id 8, and neither is all zeros")
     if max(span.started_ns, span.ended_ns) >= 2**63:
         raise InputError("a span's times are nanoseconds since 1970, and must be before 2262")
-    if spans.RUN_ID not in span.attributes or not any(k in span.attributes for k in _KINDS):
-        return observe(span)
+    ours = spans.RUN_ID in span.attributes and any(key in span.attributes for key in _KINDS)
     try:
-        return _report(span)
+        return _report(span) if ours else observe(span)
     except ValidationError as error:
-        raise InputError(f"a riskwake span is not valid: {explain(error)}") from None
+        raise InputError(f"a span is not valid: {explain(error)}") from None
     except InputError:
         raise
     except (LookupError, TypeError, ValueError, RecursionError):
-        raise InputError("a riskwake span lacks attributes, or they were cut short") from None
+        raise InputError("a span lacks attributes, or they were cut short") from None
 
 
 def _report(span: Span) -> Report:
@@ -83,6 +83,8 @@ def _scored(run_id: str, span: Span) -> Scored:
     scores = spans.decode_assessment(attributes, step)
     if step.content and len(step.content) > MAX_STEP_BYTES:
         step = step.replace(content=step.content[:MAX_STEP_BYTES])
+    if any(call and too_deep(call.arguments) for call in (*step.tool_calls, step.answers)):
+        raise InputError(f"a tool's arguments are nested deeper than {MAX_NESTING} levels")
     if not all(0 <= risk <= 1 for risk in (scores.local, scores.risk, scores.run_risk)):
         raise InputError("a step's local, risk and run_risk lie between 0 and 1")
     if not 0 <= scores.index < MAX_STEPS or not all(0 <= p < scores.index for p in scores.parents):

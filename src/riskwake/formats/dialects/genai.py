@@ -52,7 +52,6 @@ def _message(attributes: Attributes, prompt: list[chat.Turn]) -> Message:
     given = first(attributes, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
     made = first(attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
     return Message(
-        id=values.name(attributes.get("gen_ai.response.id")),
         **chat.prompt_fields(prompt),
         **chat.output_fields(chat.turns(output or mapping(response).get("content"))),
         signals=logprobs.signals_in(output),

@@ -13,6 +13,7 @@ class Message(Record):
     """What a span shows of one step. Several spans may each show a part."""
 
     id: Name | None = None
+    """The same in each delivery of it."""
     kind: Kind = "agent"
     agent: Name | None = None
     content: Text | None = None

@@ -35,7 +35,6 @@ def drafts_of(spans: Sequence[Observation]) -> list[Draft]:
     speakers = {message.agent for _, message in deliveries if message.kind != "tool"}
     drafts = _from_tree(spans, speakers)
     drafts += _from_deliveries(deliveries, drafts)
-    _add_signals(spans, drafts)
     return sorted(drafts, key=lambda draft: draft.order)
 
 
@@ -47,6 +46,8 @@ def _from_tree(spans: Sequence[Observation], speakers: set[str | None]) -> list[
     inside: defaultdict[str | None, list[Draft]] = defaultdict(list)  # the outermost steps only
     for span, parent, agent in reversed(list(_outermost_first(spans))):
         steps = inside.pop(span.key, [])
+        if span.role == "node" and span.relayed:
+            _add_signals(span.relayed, steps)
         if draft := _draft(span, agent, steps, speakers):
             # Span ids are unique only within a trace.
             draft.id = span.key if span.id in drafts else span.id
