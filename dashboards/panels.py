@@ -72,6 +72,8 @@ def ranking(
 ) -> bargauge.Panel:
     risky = _colours((None, "green"), (0.3, "yellow"), (0.6, "red"))
     panel = _panel(bargauge.Panel(), title, meaning, unit, link, queries)
+    (legend,) = queries
+    panel.display_name(f"${{__field.labels.{legend.strip('{}')}}}")  # else a lone bar has no name
     panel.thresholds(risky if unit == "risk" else _colours((None, "blue")))
     return (
         panel.orientation(options.VizOrientation.HORIZONTAL)

@@ -30,11 +30,11 @@ def program(*names):
     return refuse(f"{names[-1]} is not installed; on Debian, `.ci/services` installs it")
 
 
-def eventually(probe, seconds=60):
+def eventually(probe, seconds=60, saying=""):
     """The first true value that `probe` returns."""
     deadline = time.monotonic() + seconds
     while not (value := probe()):
-        assert time.monotonic() < deadline, f"still not true after {seconds} s"
+        assert time.monotonic() < deadline, f"still not true after {seconds} s: {saying}"
         time.sleep(0.05)
     return value
 

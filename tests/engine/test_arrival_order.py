@@ -51,46 +51,50 @@ def test_any_arrival_order_gives_the_same_scores(steps, data):
     assert announced == {assessment.id: assessment for assessment in expected}
 
 
+def add(graph, *steps):
+    return graph.add(MODEL.features(steps))
+
+
 @pytest.fixture
-def engine():
-    engine = Engine(patience=5, idle=60, max_runs=2)
-    engine.open("r", MODEL.begin(None), now=0)
-    return engine
+def graph():
+    return RunGraph(MODEL.begin(None))
 
 
-def add(engine, *steps, run="r", now=0):
-    return engine.add(run, MODEL.features(steps), now)
+def test_an_early_step_waits_for_its_parent(graph):
+    assert add(graph, step(1, 0)) == []
+    assert [(a.id, a.parents) for a in add(graph, step(0))] == [("0", ()), ("1", (0,))]
+    assert graph.release() == []
 
 
-def test_an_early_step_waits_for_its_parent(engine):
-    assert add(engine, step(1, 0)) == []
-    assert [(a.id, a.parents) for a in add(engine, step(0))] == [("0", ()), ("1", (0,))]
-    assert engine.expire(now=10) == []
+def test_a_late_parent_rescores_what_follows_it(graph):
+    add(graph, step(0), step(2, 1))
+    (orphan,) = graph.release()
+    assert (orphan.id, orphan.risk) == ("2", pytest.approx(0.02))
 
-
-def test_a_late_parent_rescores_what_follows_it(engine):
-    add(engine, step(0), step(2, 1))
-    assert engine.expire(now=4) == []
-    ((_, (orphan,), evicted),) = engine.expire(now=5)
-    assert (orphan.id, orphan.risk, evicted) == ("2", pytest.approx(0.02), False)
-
-    changed = add(engine, step(1, signals=Signals(confidence=0.5)), now=6)
+    changed = add(graph, step(1, signals=Signals(confidence=0.5)))
     assert [(a.id, round(a.risk, 2)) for a in changed] == [("1", 0.5), ("2", 0.51)]
 
 
-def test_of_two_steps_with_one_id_the_first_stands(engine):
-    add(engine, step(0))
-    assert add(engine, step(0, signals=Signals(confidence=0))) == []
+def test_of_two_steps_with_one_id_the_first_stands(graph):
+    add(graph, step(0))
+    assert add(graph, step(0, signals=Signals(confidence=0))) == []
 
 
-def test_finished_idle_and_surplus_runs_are_evicted(engine):
-    add(engine, step(1, 0))
-    for name in "st":
-        engine.open(name, MODEL.begin(None), now=1)
-    ((run_id, released, evicted),) = engine.expire(now=2)
-    assert (run_id, len(released), evicted) == ("r", 1, True)
+def test_the_engine_scores_only_what_is_new_unless_a_step_was_revised():
+    engine, steps = Engine(), [step(0), step(1, 0), step(2, 1)]
+    engine.score("r", MODEL, None, steps[:2])
+    grown = engine.score("r", MODEL, None, steps)
+    assert ([a.id for a in grown.changed], grown.afresh) == (["2"], False)
 
-    engine.close("s")
-    assert "t" in engine
-    assert [expiry.run_id for expiry in engine.expire(now=61)] == ["t"]
-    assert len(engine) == 0
+    steps[0] = step(0, error="timeout")
+    revised = engine.score("r", MODEL, None, steps)
+    assert (revised.changed, revised.afresh) == (assess(MODEL, None, steps), True)
+
+
+def test_the_longest_idle_run_is_evicted_and_comes_back_with_the_same_scores():
+    engine, steps = Engine(max_steps=4), [step(0), step(1, 0)]
+    first = {name: engine.score(name, MODEL, None, steps) for name in "rs"}
+    for name in "rt":
+        engine.score(name, MODEL, None, steps)
+    assert [name in engine for name in "rst"] == [True, False, True]
+    assert engine.score("s", MODEL, None, steps) == first["s"]

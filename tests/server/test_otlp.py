@@ -135,6 +135,8 @@ REFUSED = {
     "deep value": (400, nested_json(100), JSON),
     "not gzip": (400, b"plain", PROTOBUF | GZIP),
     "cut gzip": (400, gzip.compress(b"{}")[:-4], JSON | GZIP),
+    "gzip of empty parts": (400, gzip.compress(b"") * 2000, PROTOBUF | GZIP),
+    "too many resources": (413, b"\n\0" * 200_000, PROTOBUF),
     "large": (413, bytes(2**20 + 1), PROTOBUF),
     "large once unzipped": (413, gzip.compress(b" " * 2**21), JSON | GZIP),
     "too many spans": (413, b"\x0a\x84\xb5\x18\x12\x80\xb5\x18" + b"\x12\0" * 200_000, PROTOBUF),

@@ -1,74 +1,64 @@
-"""Many runs at once, in bounded memory. The host owns the clock and the store."""
+"""Many runs at once, in bounded memory. The host keeps their steps, so eviction loses nothing."""
 
 from collections import OrderedDict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from riskwake.engine.graph import RunGraph
 from riskwake.model.assessment import Assessment
-from riskwake.risk.features import Features
-from riskwake.risk.scorer import RunScorer
+from riskwake.model.limits import MAX_STEPS
+from riskwake.model.step import Step
+from riskwake.risk.scorer import RiskModel
 
 
-class Expiry(NamedTuple):
-    run_id: str
+class Scores(NamedTuple):
     assessments: list[Assessment]
-    """Of the steps that had waited for a parent."""
-    evicted: bool
+    changed: list[Assessment]
+    """Those that are new or different since the call before."""
+    afresh: bool
+    """Whether all were scored anew, so that any given before are void."""
 
 
-@dataclass
-class _OpenRun:
+class _OpenRun(NamedTuple):
+    model: RiskModel
+    task: str | None
+    steps: dict[str, Step]
     graph: RunGraph
-    touched: float
 
 
 class Engine:
-    """A run that is not `in` the engine is opened again with the steps that the host stored."""
-
-    def __init__(self, *, patience: float = 10, idle: float = 600, max_runs: int = 10_000) -> None:
-        self._patience, self._idle, self._max_runs = patience, idle, max_runs
-        self._runs: OrderedDict[str, _OpenRun] = OrderedDict()  # least recently touched first
-        self._waiting_since: dict[str, float] = {}  # oldest first
+    def __init__(self, max_steps: int = MAX_STEPS) -> None:
+        self._max_steps, self._steps = max_steps, 0
+        self._runs: OrderedDict[str, _OpenRun] = OrderedDict()  # least recently scored first
 
     def __contains__(self, run_id: str) -> bool:
         return run_id in self._runs
 
-    def __len__(self) -> int:
-        return len(self._runs)
+    def score(
+        self, run_id: str, model: RiskModel, task: str | None, steps: Sequence[Step]
+    ) -> Scores:
+        """`steps` are all that the run has. If it has only grown, only the new are scored."""
+        by_id = {step.id: step for step in reversed(steps)}  # of two with one id, the first stands
+        held = self._runs.get(run_id)
+        self.evict(run_id)
+        afresh = held is None or not _has_only_grown(held, model, task, by_id)
+        if held is None or afresh:
+            held = _OpenRun(model, task, {}, RunGraph(model.begin(task)))
+        added = held.graph.add(model.features([s for s in steps if s.id not in held.steps]))
+        changed = {assessment.id: assessment for assessment in (*added, *held.graph.release())}
+        self._runs[run_id] = held._replace(steps=by_id)
+        self._steps += len(by_id)
+        while self._steps > self._max_steps and len(self._runs) > 1:
+            self.evict(next(iter(self._runs)))
+        return Scores(list(held.graph.assessments), list(changed.values()), afresh)
 
-    def open(self, run_id: str, scorer: RunScorer, now: float) -> None:
-        self._runs[run_id] = _OpenRun(RunGraph(scorer), now)
+    def evict(self, run_id: str) -> None:
+        if held := self._runs.pop(run_id, None):
+            self._steps -= len(held.steps)
 
-    def add(self, run_id: str, steps: Sequence[Features], now: float) -> list[Assessment]:
-        """Returns the run's assessments that are new or have changed."""
-        run = self._runs[run_id]
-        run.touched = now
-        self._runs.move_to_end(run_id)
-        changed = run.graph.add(steps)
-        if run.graph.waiting:
-            self._waiting_since.setdefault(run_id, now)
-        else:
-            self._waiting_since.pop(run_id, None)
-        return changed
 
-    def close(self, run_id: str) -> list[Assessment]:
-        """Evicts a run, and returns the assessments of the steps that still waited."""
-        self._waiting_since.pop(run_id, None)
-        return self._runs.pop(run_id).graph.release()
-
-    def expire(self, now: float) -> list[Expiry]:
-        """Evicts idle and surplus runs, and stops waiting for overdue parents."""
-        expired = []
-        while self._runs:
-            run_id, run = next(iter(self._runs.items()))
-            if len(self._runs) <= self._max_runs and now - run.touched < self._idle:
-                break
-            expired.append(Expiry(run_id, self.close(run_id), evicted=True))
-        for run_id, since in list(self._waiting_since.items()):
-            if now - since < self._patience:
-                break
-            del self._waiting_since[run_id]
-            expired.append(Expiry(run_id, self._runs[run_id].graph.release(), evicted=False))
-        return expired
+def _has_only_grown(
+    held: _OpenRun, model: RiskModel, task: str | None, now: dict[str, Step]
+) -> bool:
+    same_steps = (now.get(step_id) == step for step_id, step in held.steps.items())
+    return held.model is model and held.task == task and all(same_steps)

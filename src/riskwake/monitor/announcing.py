@@ -1,9 +1,11 @@
 """Metrics and alerts of a watching process that has no server to leave them to."""
 
+import time
+from functools import partial
 from typing import TYPE_CHECKING
 
 from riskwake.model.events import AlarmRaised, AttentionNeeded, Event, RunEnded
-from riskwake.model.run import Outcome
+from riskwake.model.run import Outcome, Run
 from riskwake.monitor.alerts.destinations import webhooks_from_environment
 from riskwake.monitor.background import Jobs
 from riskwake.monitor.metrics.runs import count
@@ -13,6 +15,7 @@ from riskwake.monitor.storage import StoreSink
 if TYPE_CHECKING:
     from riskwake.monitor.local import Local
 
+MEASURE_SECONDS = 300
 _deliveries = Jobs("alerts")
 
 
@@ -20,9 +23,13 @@ class AnnouncingSink:
     def __init__(self, store: StoreSink) -> None:
         self._store = store
         self._has_webhooks = bool(webhooks_from_environment())
+        self._due = 0.0
 
     def publish(self, event: Event) -> None:
         count(event)
+        if isinstance(event, RunEnded) and event.run.profile_id and time.monotonic() > self._due:
+            self._due = time.monotonic() + MEASURE_SECONDS
+            self._store.after_writing(partial(_measure, event.run))
         outcome = event.run.outcome
         if isinstance(event, RunEnded) and outcome is not None and not outcome.success:
             count(event := RunFailed(event.run))
@@ -33,6 +40,13 @@ class AnnouncingSink:
         """The store's sink has posted any alert, since only the store knows the run."""
         if self._has_webhooks:
             self._store.after_writing(deliver_soon)
+
+
+def _measure(run: Run, local: "Local") -> None:
+    from riskwake.monitor.metrics.calibration import measure
+
+    if run.profile_id and (profile := local.store.profiles.load(run.profile_id)):
+        measure(local.store, run.app, profile)
 
 
 def _post(local: "Local", event: Event) -> None:

@@ -1,7 +1,5 @@
 """From the body of an OTLP request to its answer, in bounded memory, over HTTP or gRPC."""
 
-import gzip
-import io
 import threading
 import time
 import zlib
@@ -21,6 +19,9 @@ from riskwake.server.refusal import Refusal
 MAX_WAITING = 16
 MAX_WAIT_SECONDS = 5  # exporters give up after 10
 _BODIES_IN_MEMORY = 2
+_GZIP = 16 + zlib.MAX_WBITS
+_CHUNK_BYTES = 8192  # which inflate to 8 MiB at most
+_MAX_GZIP_MEMBERS = 1024
 
 REQUESTS = Counter("riskwake_otlp_requests", "OTLP requests answered.", ["transport", "status"])
 DURATION = Histogram("riskwake_ingest_seconds", "From a request's last byte until it is durable.")
@@ -86,14 +87,23 @@ class Receiver:
         return response
 
     def _unzipped(self, body: bytes) -> bytes:
+        """Not by `gzip`, which spends half a minute on a body of empty members or padding."""
+        unzipped, inflater, members = bytearray(), zlib.decompressobj(_GZIP), 1
         try:
-            with gzip.GzipFile(fileobj=io.BytesIO(body)) as stream:
-                unzipped = stream.read(self.max_body_bytes + 1)
-        except (OSError, EOFError, zlib.error):
-            raise InputError("the gzip data is damaged or cut short") from None
-        if len(unzipped) > self.max_body_bytes:
-            raise TooLarge(self._too_large)
-        return unzipped
+            for start in range(0, len(body), _CHUNK_BYTES):
+                chunk = body[start : start + _CHUNK_BYTES]
+                while chunk and members <= _MAX_GZIP_MEMBERS:
+                    if inflater.eof:
+                        inflater, members = zlib.decompressobj(_GZIP), members + 1
+                    unzipped += inflater.decompress(chunk)
+                    chunk = inflater.unused_data
+                    if len(unzipped) > self.max_body_bytes:
+                        raise TooLarge(self._too_large)
+        except zlib.error:
+            raise InputError("the gzip data is damaged") from None
+        if body and (not inflater.eof or members > _MAX_GZIP_MEMBERS):
+            raise InputError("the gzip data is cut short, or in too many parts")
+        return bytes(unzipped)
 
 
 def unavailable(error: StoreError) -> Refusal:

@@ -2,15 +2,18 @@
 
 from prometheus_client import Gauge
 
+from riskwake.model.profile import Profile
 from riskwake.monitor.alerts.courier import Courier
 from riskwake.monitor.intake.intake import Intake
 from riskwake.monitor.intake.shelf import Shelf
-from riskwake.monitor.metrics import pipeline, runs
+from riskwake.monitor.metrics import calibration, pipeline, runs
 from riskwake.monitor.periodic import Periodic
 from riskwake.server.receiver import Receiver
 from riskwake.server.settings import ServerSettings
 from riskwake.store.location import is_postgresql
 from riskwake.store.store import Store
+
+MEASURE_SECONDS = 60
 
 STORE_BYTES = Gauge("riskwake_store_bytes", "The size of the store, as retention measures it.")
 STORE_LIMIT = Gauge("riskwake_store_limit_bytes", "The size that retention keeps the store within.")
@@ -31,6 +34,7 @@ class Service:
             Periodic("silence", min(1, settings.idle_seconds), self._attend),
             Periodic("retention", between_prunings, self._retain),
             Periodic("tidying", 600, self.store.tidy),
+            Periodic("calibration", MEASURE_SECONDS, self._measure),
         )
 
     def start(self) -> None:
@@ -46,6 +50,19 @@ class Service:
             chore.stop()
         self._courier.stop()
         self.store.close()
+
+    def profile_in_use(self, app: str) -> Profile:
+        """The active one. Else the newest run's, which a watching process may have pinned."""
+        if (profile_id := self.shelf.active().get(app)) is None:
+            newest = self.store.runs(app=app, limit=1)
+            profile_id = newest[0].profile_id if newest else None
+            if profile_id in {offer.profile_id for offer in self.store.profiles.offered(app)}:
+                profile_id = None  # it was active then, and is no longer
+        return self.shelf.get(profile_id or self.shelf.default_id).model.profile
+
+    def _measure(self) -> None:
+        for app in self.store.catalogue.apps():
+            calibration.measure(self.store, app, self.profile_in_use(app))
 
     def _attend(self) -> None:
         self.intake.end_silent_runs(self.settings.idle_seconds)

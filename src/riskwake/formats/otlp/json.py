@@ -51,7 +51,10 @@ def spans_in(document: Any) -> list[Span]:
     if not isinstance(document, dict):
         raise InputError("an OTLP request is an object with `resourceSpans`")
     spans: list[Span] = []
-    for group in _objects(_unwrapped(document), *_GROUPS):
+    groups = _objects(_unwrapped(document), *_GROUPS)
+    check_count(len(groups))
+    check_count(sum(len(_field(group, list, *_SCOPES)) for group in groups))
+    for group in groups:
         resource = _attributes(_field(group, dict, "resource"))
         for scope in _objects(group, *_SCOPES):
             listed = _objects(scope, "spans")

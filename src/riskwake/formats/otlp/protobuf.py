@@ -31,6 +31,8 @@ def decode(body: bytes) -> list[Span]:
     except DecodeError:
         raise InputError("not an OTLP trace request in protobuf, or nested too deeply") from None
     spans: list[Span] = []
+    check_count(len(request.resource_spans))
+    check_count(sum(len(group.scope_spans) for group in request.resource_spans))
     for group in request.resource_spans:
         resource = _attributes(group.resource.attributes)
         for scope in group.scope_spans:

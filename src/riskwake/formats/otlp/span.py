@@ -44,6 +44,7 @@ def _set(hexadecimal: str) -> bool:
 
 
 def check_count(spans: int) -> None:
+    """Also for resources and scopes, each of which should hold a span."""
     if spans > MAX_SPANS_AT_ONCE:
         raise TooLarge(f"a batch may hold at most {MAX_SPANS_AT_ONCE:,} spans")
 

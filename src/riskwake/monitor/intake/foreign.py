@@ -5,7 +5,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from riskwake.engine.graph import RunGraph
+from riskwake.engine.engine import Engine
 from riskwake.formats.dialects.observation import Observation
 from riskwake.formats.foreign import assembly
 from riskwake.model.assessment import Assessment
@@ -32,13 +32,10 @@ class _Group:
 
 @dataclass
 class _Open:
-    """A run in memory, so that its next spans need neither reading nor re-scoring the rest."""
+    """A run's spans in memory, so that its next ones need no reading of the rest."""
 
     spans: dict[str, Observation]
     revision: int = 0
-    task: str | None = None
-    steps: dict[str, Step] = field(default_factory=dict)
-    graph: RunGraph | None = None
 
 
 @dataclass
@@ -54,6 +51,7 @@ class ForeignRuns:
         self._shelf = shelf
         self._open: OrderedDict[str, _Open] = OrderedDict()
         self._cached_spans = 0
+        self._engine = Engine()
 
     def take(self, batch: Batch, spans: Sequence[Observation]) -> None:
         groups = _groups(spans, batch.owners)
@@ -76,7 +74,8 @@ class ForeignRuns:
                 continue
             dossier = _merge(batch, dossiers[assembly.run_id_of(held.spans.values())], members)
             if group.runs != {dossier.run_id}:
-                held.graph = None
+                for run_id in (dossier.run_id, *group.runs):
+                    self._engine.evict(run_id)
             writes.traces |= dict.fromkeys(group.traces, dossier.run_id)
             writes.spans += [
                 (dossier.run_id, span.key, span.model_dump_json(exclude_defaults=True))
@@ -101,6 +100,7 @@ class ForeignRuns:
         missing = dossiers.keys() - opened.keys()
         bodies = batch.store.span_bodies(missing)
         for run_id in missing:
+            self._engine.evict(run_id)  # the store's scores may not be those that it gave
             spans = map(Observation.model_validate_json, bodies.get(run_id, ()))
             opened[run_id] = _Open({span.key: span for span in spans})
         return opened
@@ -122,36 +122,28 @@ class ForeignRuns:
         batch.changed[run.id] = dossier
         if steps or dossier.run:
             profile_id = dossier.run.profile_id if dossier.run else profile_of(run.app)
-            dossier.run = self._scored(
-                batch, run.replace(profile_id=profile_id), steps, held, writes
-            )
+            dossier.run = self._scored(batch, run.replace(profile_id=profile_id), steps, writes)
             alarm = next((scores for _, scores in batch.steps[run.id] if scores.alarm), None)
             if alarm and first_time(dossier, "alarm"):
                 batch.events.append(AlarmRaised(dossier.run, alarm))
         if dossier.waiting:
             self._keep(run.id, held)
+        else:
+            self._engine.evict(run.id)
 
-    def _scored(
-        self, batch: Batch, run: Run, steps: list[Step], held: _Open, writes: _Writes
-    ) -> Run:
+    def _scored(self, batch: Batch, run: Run, steps: list[Step], writes: _Writes) -> Run:
         model = self._shelf.get(run.profile_id).model
-        by_id = {step.id: step for step in steps}
-        # A late span can rename, complete or replace a step. Then all is scored afresh.
-        same = held.task == run.task and all(by_id.get(k) == step for k, step in held.steps.items())
-        if held.graph is None or not same:
-            held.graph, held.steps = RunGraph(model.begin(run.task)), {}
+        scores = self._engine.score(run.id, model, run.task, steps)
+        if scores.afresh:  # a late span can rename, complete or replace a step
             writes.rescored.append(run.id)
-        graph = held.graph
-        added = graph.add(model.features([step for step in steps if step.id not in held.steps]))
-        changed = {scores.id: scores for scores in (*added, *graph.release())}
-        held.steps, held.task = by_id, run.task
-        writes.steps += [(run.id, by_id[key], scores) for key, scores in changed.items()]
-        batch.steps[run.id] = tuple((by_id[scores.id], scores) for scores in graph.assessments)
+        by_id = {step.id: step for step in steps}
+        writes.steps += [(run.id, by_id[each.id], each) for each in scores.changed]
+        batch.steps[run.id] = tuple((by_id[each.id], each) for each in scores.assessments)
         tokens = sum(step.tokens_used for step in steps)
         return run.replace(
             profile_id=model.profile.id,
             attempts=(Attempt(outcome=run.outcome, steps_run=len(steps), tokens=tokens),),
-            risk=graph.assessments[-1].run_risk if steps else None,
+            risk=scores.assessments[-1].run_risk if steps else None,
             ended_ns=run.ended_ns if run.status == "ended" else None,
         )
 
