@@ -1,11 +1,11 @@
-"""Writes the dashboards' JSON: `python dashboards/build.py [FOLDER]`."""
+"""Writes the dashboards' JSON: `python -m dashboards.build [FOLDER]`."""
 
 import sys
 from pathlib import Path
 
+from dashboards.panels import Panel, board, chart, chooser, figure, ranking, runs_link
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models.dashboard import Dashboard
-from panels import Panel, board, chart, chooser, figure, ranking, runs_link
 
 APPS, ONE_APP, INSTANCES = 'app=~"$app"', 'app="$app"', 'instance=~"$instance"'
 OF_APP = "app=${__field.labels.app:percentencode}"

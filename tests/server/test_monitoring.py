@@ -42,10 +42,10 @@ def test_the_rules_pass_their_own_tests_and_each_has_one():
 
 
 def test_the_dashboards_are_what_grafanas_sdk_builds_and_reads():
-    subprocess.run([sys.executable, ROOT / "dashboards/build.py", "."], check=True)
+    subprocess.run([sys.executable, "-m", "dashboards.build", Path.cwd()], cwd=ROOT, check=True)
     assert [path.name for path in DASHBOARDS] == sorted(p.name for p in Path().glob("*.json"))
     for path in DASHBOARDS:
-        assert path.read_text() == Path(path.name).read_text(), "run dashboards/build.py"
+        assert path.read_text() == Path(path.name).read_text(), "run python -m dashboards.build"
         assert all(
             panel.description for panel in Dashboard.from_json(json.loads(path.read_text())).panels
         )
