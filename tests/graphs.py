@@ -86,6 +86,10 @@ def no_wrong_answer(input, output):
     return "wrong" not in str(output) or riskwake.Failed(REASON)
 
 
+def last_reply_is_right(input, output):
+    return output["messages"][-1].text == "right" or riskwake.Failed(REASON)
+
+
 class Nodes:
     """Makes nodes that ask a model, and counts how often each runs."""
 

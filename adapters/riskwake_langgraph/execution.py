@@ -12,18 +12,19 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.constants import START
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from langgraph.types import Command
 
 from riskwake.adapter import Barrier, Call, Edge, Recorder
 from riskwake_langgraph import internals
 from riskwake_langgraph.chunks import ChunkFormat
+from riskwake_langgraph.copies import Copy
 from riskwake_langgraph.frames import Frame
 from riskwake_langgraph.intercept import Interception
 from riskwake_langgraph.internals import EXECUTION_KEY, SAVER_KEY, Graph, Loop
 from riskwake_langgraph.messages import users_turn
 from riskwake_langgraph.saver import Heads, RewoundSaver, Saver, address, ask
-from riskwake_langgraph.snapshot import Snapshot
 from riskwake_langgraph.trail import Trail
 
 
@@ -43,10 +44,11 @@ class Invocation:
     thread: RunnableConfig
     resuming: bool
     nested: bool
-    original_input: Snapshot[Any] | None = None
+    original_input: Copy[Any] | None = None
     heads: Heads = field(default_factory=dict)
     left_at: str | None = None
     """The checkpoint at which the first execution left the thread."""
+    memories: dict[str, RunnableConfig] = field(default_factory=dict)
     half_written: bool = False
     handoff: ParentCommand | None = None
     """Control flow for an enclosing graph, which is no failure."""
@@ -89,7 +91,7 @@ class GraphExecution:
                 self._record_input(recorder)
                 if recovers:
                     await self._remember_start(recorder)
-        self.trail = Trail(recorder, self._root, keeps_writes=recovers)
+        self.trail = Trail(recorder, self._root, of.call.run.host, keeps_writes=recovers)
         chunks = of.stream(self._input, self._config(recorder), **of.options)
         try:
             if of.is_async:
@@ -105,8 +107,6 @@ class GraphExecution:
         except GraphBubbleUp:
             self.paused = True
             raise
-        finally:
-            self.trail.open = False
 
     def exiting(self, loop: Loop, error: BaseException | None) -> None:
         if loop.runs(self._of.graph):
@@ -115,7 +115,13 @@ class GraphExecution:
             if self._is_first:
                 self._of.left_at = loop.checkpoint_id
             if not self._background:
-                self._of.call.run.note = loop.checkpoint_id
+                self._of.call.run.mark_pause(loop.checkpoint_id)
+        elif (
+            self._is_first
+            and self._of.saver
+            and ":" not in (namespace := loop.configurable["checkpoint_ns"])
+        ):
+            self._of.memories[namespace] = address({"configurable": loop.configurable}, None)
 
     def reach(self, step_ids: Collection[str]) -> set[str]:
         targets = set(step_ids)
@@ -133,6 +139,8 @@ class GraphExecution:
     def obstacle(self) -> str | None:
         if self._of.nested:
             return "it runs as a subgraph; watch the outermost graph to roll back"
+        if any(isinstance(frame.error, GraphInterrupt) for frame in self._root.children):
+            return "one branch failed while another was waiting for a person"
         if any(not frame.replayable for frame in self._approved()):
             return "the resumed node would have to run again, and that needs a new approval"
         return None
@@ -140,6 +148,8 @@ class GraphExecution:
     def fork(self, redo: Collection[str], *, background: bool = False) -> Self:
         with self.trail.lock:
             root = self._root.reopened(set(redo))
+            if not background:
+                self._root.spare(root)
         root.heads = root.tails = self._root.heads
         kept = {child.key for child in root.children if child.replay is not None}
         bounds = dict(self._bounds)
@@ -150,7 +160,11 @@ class GraphExecution:
 
     def withdrawal(self) -> Iterable[Any]:
         self._withdrawn = True
-        return self._format.custom(event="withdrawn", attempt=self.trail.recorder.number)
+        ran = (child for child in self._root.children if not child.kept)
+        nodes = [child.name for child in ran if child.name != START]
+        return self._format.custom(
+            event="withdrawn", attempt=self.trail.recorder.number, nodes=nodes
+        )
 
     async def adopt(self) -> Iterable[Any]:
         of = self._of
@@ -160,7 +174,7 @@ class GraphExecution:
             latest = await ask(of.saver, of.is_async, "get_tuple", of.thread)
             if latest is not None and latest.checkpoint["id"] != of.left_at:
                 raise RuntimeError("another call changed the thread during the recovery")
-            commit = self._rewound.commit(of.is_async)
+            commit = self._rewound.commit(of.is_async, of.memories.values())
             try:
                 await (asyncio.shield(commit) if of.is_async else commit)
             finally:
@@ -189,24 +203,23 @@ class GraphExecution:
 
     async def _remember_start(self, recorder: Recorder) -> None:
         of = self._of
-        of.original_input = Snapshot(of.input)
+        of.original_input = Copy(of.input)
         if of.saver is None:
             return
         latest = await ask(of.saver, of.is_async, "get_tuple", of.thread)
-        heads: dict[str | None, Snapshot[Any]] = {None: Snapshot(latest)}
+        heads: dict[str | None, Copy[Any]] = {None: Copy(latest)}
         effective = internals.effective_config(of.graph, of.config)
         if named := effective["configurable"].get("checkpoint_id"):
             saved = await ask(of.saver, of.is_async, "get_tuple", address(of.thread, named))
-            heads[named] = Snapshot(saved)
+            heads[named] = Copy(saved)
         of.heads = heads
-        if of.resuming and latest is not None and recorder.ledger is not None:
-            if spent := latest.metadata.get("riskwake_spent"):
-                recorder.ledger.presume(json.loads(spent), rolled_back=True)
-            moved = of.call.run.note not in (None, latest.checkpoint["id"])
-            if moved and latest.metadata.get("source") != "update":
-                recorder.unsound = (
-                    "another process ran a part of the run, and its calls are unknown"
-                )
+        if (
+            of.resuming
+            and latest
+            and recorder.ledger
+            and (spent := latest.metadata.get("riskwake_spent"))
+        ):
+            recorder.ledger.presume(json.loads(spent), rolled_back=True)
 
     def _config(self, recorder: Recorder) -> RunnableConfig:
         config = self._of.config.copy()

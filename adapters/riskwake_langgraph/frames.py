@@ -7,11 +7,12 @@ running one again discards only the waves after it.
 from __future__ import annotations
 
 import dataclasses
+from collections import Counter
 from collections.abc import Hashable, Iterator, Set
 from dataclasses import dataclass, field
 from typing import Any
 
-from riskwake_langgraph.snapshot import Snapshot
+from riskwake_langgraph.copies import Copy
 
 Writes = list[tuple[str, Any]]
 
@@ -20,7 +21,7 @@ Writes = list[tuple[str, Any]]
 class Frame:
     name: str = ""
     agent: str = ""
-    key: Hashable = None
+    key: tuple[Hashable, ...] = ()
     """The same for the same task in every attempt."""
     path: tuple[Any, ...] = ()
     parent: Frame | None = None
@@ -34,13 +35,22 @@ class Frame:
     tails: tuple[str, ...] = ()
     """The steps that its result rests on."""
     children: list[Frame] = field(default_factory=list)
-    writes: Snapshot[Writes] | None = None
+    writes: Copy[Writes] | None = None
     handled_error: BaseException | None = None
     error: BaseException | None = None
     mutates: bool = False
     bound: bool = False
     """It came of its parent's own work, and so goes whenever the parent runs again."""
-    saw_tool: bool = False
+    tools_used: set[str] = field(default_factory=set)
+    replies: set[str] = field(default_factory=set)
+    """Those of its steps that are a model's."""
+    has_effects: bool = False
+    kept: bool = False
+    """A rollback has kept it, so any work that it left running may go on."""
+    input: Any = None
+    invocations: dict[str, Hashable] = field(default_factory=dict)
+    """What identifies each graph that it invoked, by namespace."""
+    inputs_seen: Counter[Hashable] = field(default_factory=Counter)
     replay: Writes | None = None
     earlier: dict[Hashable, Frame] = field(default_factory=dict)
     """Children from the attempt before that this one has yet to meet."""
@@ -100,12 +110,22 @@ class Frame:
                 heir = child.reopened(targets, shell)
             else:
                 replay = child.writes.restore() if child.writes else []
-                heir = dataclasses.replace(child, parent=shell, replay=replay)
+                heir = dataclasses.replace(
+                    child, parent=shell, replay=replay, kept=False, earlier={}
+                )
             shell.children.append(heir)
             shell.earlier[heir.key] = heir
             shell.steps_within |= heir.steps_within
+            shell.has_effects |= heir.has_effects
             shell.waves = max(shell.waves, heir.wave)
         return shell
+
+    def spare(self, heir: Frame) -> None:
+        """Marks the descendants that `heir`, this task reopened, has kept."""
+        for child in self.children:
+            if counterpart := heir.earlier.get(child.key):
+                child.kept = counterpart.replay is not None
+                child.spare(counterpart)
 
     def _fates(self, targets: Set[str]) -> Iterator[tuple[Frame, str]]:
         children = list(self.children)

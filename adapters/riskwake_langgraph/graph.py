@@ -1,5 +1,6 @@
 """The watched graph: a real compiled graph, whose `stream` and `astream` all else goes through."""
 
+import asyncio
 import copy
 import functools
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -14,7 +15,8 @@ from riskwake_langgraph import internals, models, tasks, tools
 from riskwake_langgraph.execution import GraphExecution, Invocation, on_loop_exit
 from riskwake_langgraph.internals import Graph
 from riskwake_langgraph.messages import users_turn
-from riskwake_langgraph.saver import address
+from riskwake_langgraph.resuming import Reader, first_input, pause_marks
+from riskwake_langgraph.saver import Saver, address
 from riskwake_langgraph.turn import current_turn
 
 
@@ -22,6 +24,7 @@ from riskwake_langgraph.turn import current_turn
 def _install_hooks() -> None:
     internals.install(
         task=tasks.on_task,
+        writes=tasks.on_writes,
         cache=tasks.on_cache_lookup,
         loop_exit=on_loop_exit,
         model=models.on_model,
@@ -41,7 +44,7 @@ def watched(graph: Graph, watcher: Watcher) -> Graph:
     @functools.wraps(base.stream)
     def stream(self: Graph, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:
         own = functools.partial(base.stream, self)
-        invocation = _invocation(self, watcher, own, input, config, options, is_async=False)
+        invocation = _invocation(self, watcher, own, input, config, options, loop=None)
         if invocation is None:
             yield from own(input, config, **options)
             return
@@ -54,7 +57,12 @@ def watched(graph: Graph, watcher: Watcher) -> Graph:
         self: Graph, input: Any, config: Any = None, **options: Any
     ) -> AsyncIterator[Any]:
         own = functools.partial(base.astream, self)
-        invocation = _invocation(self, watcher, own, input, config, options, is_async=True)
+        loop = asyncio.get_running_loop()
+        begin = functools.partial(
+            _invocation, self, watcher, own, input, config, options, loop=loop
+        )
+        # Resuming may have to wait for the store.
+        invocation = await asyncio.to_thread(begin) if _may_resume(input) else begin()
         if invocation is None:
             chunks = own(input, config, **options)
         else:
@@ -72,6 +80,16 @@ def watched(graph: Graph, watcher: Watcher) -> Graph:
     return clone
 
 
+def _may_resume(input: Any) -> bool:
+    return input is None or isinstance(input, Command)
+
+
+def _reader(saver: Saver, loop: asyncio.AbstractEventLoop | None) -> Reader:
+    if loop is None:
+        return saver.get_tuple
+    return lambda config: asyncio.run_coroutine_threadsafe(saver.aget_tuple(config), loop).result()
+
+
 def _invocation(
     graph: Graph,
     watcher: Watcher,
@@ -80,33 +98,46 @@ def _invocation(
     config: RunnableConfig | None,
     options: dict[str, Any],
     *,
-    is_async: bool,
+    loop: asyncio.AbstractEventLoop | None,
 ) -> Invocation | None:
     """None where the call is part of another watched run, or is one that LangGraph will refuse."""
-    if current_turn() is not None:
+    if outer := current_turn():
+        outer.trail.host(watcher.settings)
         return None
     with watcher.contained():
         effective = internals.effective_config(graph, config)
-        if internals.EXECUTION_KEY in effective["configurable"]:
+        execution = effective["configurable"].get(internals.EXECUTION_KEY)
+        if execution and execution.trail.recorder.active:
+            execution.trail.host(watcher.settings)
             return None
         nested = internals.is_subgraph_call(effective)
         saver = None if nested else internals.saver_of(graph, effective)
         thread_id = None if nested else effective["configurable"].get("thread_id")
         if saver and thread_id is None:
             return None
-        resuming = saver is not None and (input is None or isinstance(input, Command))
+        thread = address({"configurable": {"thread_id": thread_id}}, None)
         message = users_turn(input)
-        task = str(message.text) if message else input
+        begin = functools.partial(
+            watcher.open, input, task=str(message.text) if message else input, thread_id=thread_id
+        )
+        resuming = saver is not None and _may_resume(input)
+        if saver is not None and resuming:
+            read = _reader(saver, loop)
+            call = begin(resumes=pause_marks(read, thread))
+            if call.run.input is input:  # the run began in another process
+                call.run.input = first_input(read, thread) or input
+        else:
+            call = begin()
         return Invocation(
-            call=watcher.open(input, task=task, thread_id=thread_id, resuming=resuming),
+            call=call,
             graph=graph,
             stream=stream,
-            is_async=is_async,
+            is_async=loop is not None,
             input=input,
             config=config or {},
             options=options,
             saver=saver,
-            thread=address({"configurable": {"thread_id": thread_id}}, None),
+            thread=thread,
             resuming=resuming,
             nested=nested,
         )

@@ -5,23 +5,27 @@ from typing import Any, Literal
 from langgraph.errors import GraphInterrupt
 
 from riskwake.adapter import Entry, ToolCall
-from riskwake_langgraph.snapshot import Snapshot
+from riskwake_langgraph.copies import Copy
 from riskwake_langgraph.turn import Turn
 
 
 class Guard:
-    def __init__(self, turn: Turn, group: Literal["tools", "nodes"], call: ToolCall) -> None:
+    def __init__(
+        self, turn: Turn, group: Literal["tools", "nodes"], call: ToolCall, context: str = ""
+    ) -> None:
         """Raises AttemptEnded if the call must not be made."""
         recorder = self._recorder = turn.recorder
         self.step_id = recorder.new_id()
         self.entry: Entry | None = None
-        if turn.covered:
+        if turn.covered or recorder.ledger is None:
             recorder.proceed()
         else:
-            self.entry = recorder.admit(group, call, self.step_id)
-        if self.entry is not None:
             with turn.trail.lock:
-                turn.frame.own(self.step_id)  # now, so that a call that never ends is a barrier
+                turn.frame.own(self.step_id)  # first, so that a call that never ends is a barrier
+            self.entry = recorder.admit(group, call, self.step_id, context)
+        if self.entry is not None:
+            for frame in turn.frame.lineage():
+                frame.has_effects = True
         self.covers = turn.covered or (
             self.entry is not None and self.entry.declaration is not None
         )
@@ -33,7 +37,7 @@ class Guard:
 
     def succeeded(self, result: Any, receipt: Any) -> None:
         if self.entry is not None and not self.answered:
-            self.entry.complete(Snapshot(result).restore(), Snapshot(receipt))
+            self.entry.complete(Copy(result).restore(), Copy(receipt))
 
     def raised(self, error: BaseException) -> None:
         if self.entry is not None and self._recorder.ledger and isinstance(error, GraphInterrupt):

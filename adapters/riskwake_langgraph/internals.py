@@ -9,10 +9,16 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool
 from langgraph._internal import _constants
 from langgraph._internal._config import ensure_config
-from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.base import (
+    BaseCheckpointSaver,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+)
 from langgraph.checkpoint.serde.types import TASKS
 from langgraph.constants import TAG_HIDDEN
 from langgraph.pregel import Pregel, _loop, _runner
+from langgraph.pregel._checkpoint import empty_checkpoint
 from langgraph.pregel._io import read_channels
 from langgraph.types import PregelExecutableTask
 
@@ -27,10 +33,13 @@ SENDS = TASKS
 RETURN = _constants.RETURN
 
 
-def install(*, task: Hook, cache: Hook, loop_exit: Hook, model: Hook, tool: Hook) -> None:
+def install(
+    *, task: Hook, writes: Hook, cache: Hook, loop_exit: Hook, model: Hook, tool: Hook
+) -> None:
     """The hooks are process-wide, and leave alone whatever is not part of a watched run."""
     for owner, names, hook in (
         (_runner, ("run_with_retry", "arun_with_retry"), task),
+        (_loop.PregelLoop, ("put_writes",), writes),
         (_loop.SyncPregelLoop, ("match_cached_writes",), cache),
         (_loop.AsyncPregelLoop, ("amatch_cached_writes",), cache),
         (_loop.PregelLoop, ("_suppress_interrupt",), loop_exit),
@@ -48,7 +57,7 @@ class Task:
         self._task = task
         metadata = task.config["metadata"]
         self.name, self.input, self.writes = task.name, task.input, task.writes
-        self.triggers, self.path = task.triggers, task.path
+        self.id, self.triggers, self.path = task.id, task.triggers, task.path
         self.configurable = task.config["configurable"]
         self.agent_name: str | None = metadata.get("lc_agent_name")
         self.superstep: int = metadata["langgraph_step"]
@@ -109,6 +118,14 @@ class Loop:
         return self._loop.checkpoint["id"]
 
 
+def checkpoint_like(saved: CheckpointTuple | None) -> tuple[Checkpoint, CheckpointMetadata]:
+    """A new checkpoint with the same state as this one, or with none."""
+    fresh = empty_checkpoint()
+    if saved is None:
+        return fresh, {"source": "fork", "step": -2, "parents": {}}
+    return {**saved.checkpoint, "id": fresh["id"]}, {**saved.metadata, "source": "fork"}
+
+
 def effective_config(graph: Graph, config: RunnableConfig | None) -> RunnableConfig:
     return ensure_config(graph.config, config)
 
@@ -125,7 +142,7 @@ def prompt_of(model: BaseChatModel, input: Any) -> Sequence[BaseMessage]:
     return model._convert_input(input).to_messages()
 
 
-def will_stream(model: BaseChatModel, **call: Any) -> bool:
+def will_stream(model: BaseChatModel, /, **call: Any) -> bool:
     """Whether someone would see the reply's tokens as they come."""
     tests: tuple[Callable[..., bool], ...] = (
         model._should_stream,
@@ -134,12 +151,12 @@ def will_stream(model: BaseChatModel, **call: Any) -> bool:
     return any(test(async_api=True, **call) for test in tests)
 
 
-def streams_natively(model: BaseChatModel, *, is_async: bool, **call: Any) -> bool:
+def streams_natively(model: BaseChatModel, /, *, is_async: bool, **call: Any) -> bool:
     """Otherwise `stream` just calls `invoke`."""
     return model._should_stream(async_api=is_async, **{**call, "stream": True})
 
 
-def call_parameters(model: BaseChatModel, **call: Any) -> dict[str, Any]:
+def call_parameters(model: BaseChatModel, /, **call: Any) -> dict[str, Any]:
     return model._get_invocation_params(**call)
 
 

@@ -1,5 +1,8 @@
 """Between LangChain's messages and riskwake's steps."""
 
+import hashlib
+import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,9 +13,10 @@ from langchain_core.messages import (
     RemoveMessage,
     convert_to_messages,
 )
+from pydantic import BaseModel
 
 from riskwake.adapter import Signals, ToolCall, plain, signals_from_logprobs
-from riskwake_langgraph.snapshot import fields_of
+from riskwake_langgraph.copies import fields_of
 
 
 def as_messages(channel: str, value: Any) -> list[BaseMessage]:
@@ -47,6 +51,28 @@ def added(value: Any, last_before: Any) -> Any:
             if item is last_before or (known_id and getattr(item, "id", None) == known_id):
                 return value[index + 1 :]
     return value
+
+
+def comparable(value: Any) -> Any:
+    """As JSON, less the ids and metadata that differ each time that a message is made."""
+
+    def said(item: Any, depth: int) -> Any:
+        if isinstance(item, BaseMessage):
+            calls = [(call["name"], call["args"]) for call in getattr(item, "tool_calls", ())]
+            return {"type": item.type, "content": item.content, "tool_calls": calls}
+        if depth and isinstance(item, list | tuple):
+            return [said(part, depth - 1) for part in item]
+        if depth and isinstance(item, Mapping | BaseModel):
+            return {key: said(part, depth - 1) for key, part in fields_of(item).items()}
+        return item
+
+    return plain(said(value, depth=5))
+
+
+def digest(value: Any) -> str:
+    """Equal for equal values, and for an object and its copy."""
+    text = re.sub(r" at 0x[0-9a-f]+", "", json.dumps(comparable(value), sort_keys=True))
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def reply_fields(message: BaseMessage) -> dict[str, Any]:

@@ -44,7 +44,7 @@ class _Request:
     ) -> None:
         self._turn = turn
         provenance, signals = turn.trail.provenance, turn.recorder.settings.signals
-        edges = turn.edges(provenance.edges(turn.agent, prompt))
+        edges = turn.edges(provenance.edges(turn.agent, prompt), for_model=True)
         self.call: ModelCall[Any] = ModelCall(
             turn.recorder,
             turn.agent,
@@ -112,7 +112,9 @@ def _is_free_text(model: BaseChatModel, kwargs: dict[str, Any]) -> bool:
     return not any(value and key.endswith(_SHAPES_THE_REPLY) for key, value in parameters.items())
 
 
-def on_model(model: BaseChatModel, messages: Any, *args: Any, **kwargs: Any) -> Interception | None:
+def on_model(
+    model: BaseChatModel, /, messages: Any, *args: Any, **kwargs: Any
+) -> Interception | None:
     if (turn := current_turn()) is None or turn.in_model:
         return None
     with turn.recorder.observing():
@@ -178,7 +180,7 @@ def install_on_streams() -> None:
 
     @functools.wraps(original)
     def stream(
-        model: BaseChatModel, input: Any, config: Any = None, **kwargs: Any
+        model: BaseChatModel, /, input: Any, config: Any = None, **kwargs: Any
     ) -> Iterator[Any]:
         if (watched := _stream_request(model, input, kwargs, is_async=False)) is None:
             yield from original(model, input, config, **kwargs)
@@ -206,7 +208,7 @@ def install_on_streams() -> None:
 
     @functools.wraps(async_original)
     async def astream(
-        model: BaseChatModel, input: Any, config: Any = None, **kwargs: Any
+        model: BaseChatModel, /, input: Any, config: Any = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
         watched = _stream_request(model, input, kwargs, is_async=True)
         source: Any

@@ -39,6 +39,11 @@ class Provenance:
     def asker(self, call_id: str | None) -> Step | None:
         return self._by_mark.get(("asks", call_id))
 
+    def answered(self, call_id: str) -> bool:
+        """Whether the newest call with this id has its result: some providers reuse ids."""
+        asker, answer = self.asker(call_id), self._by_mark.get(("answers", call_id))
+        return asker is not None and answer is not None and answer.order > asker.order
+
     def source(self, message: BaseMessage) -> Step | None:
         find = self._by_mark.get
         if isinstance(message, ToolMessage):

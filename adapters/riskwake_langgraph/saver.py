@@ -2,7 +2,7 @@
 
 import inspect
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -14,12 +14,13 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
 )
 
-from riskwake_langgraph.snapshot import Snapshot
+from riskwake_langgraph.copies import Copy
+from riskwake_langgraph.internals import checkpoint_like
 
 Saver = BaseCheckpointSaver[Any]
-_Arguments = Snapshot[tuple[Any, ...]]
+_Arguments = Copy[tuple[Any, ...]]
 _Call = tuple[str, RunnableConfig, _Arguments]
-Heads = Mapping[str | None, Snapshot[CheckpointTuple | None]]
+Heads = Mapping[str | None, Copy[CheckpointTuple | None]]
 """The root graph's checkpoints that the call could start from: by id, and None for the latest."""
 
 
@@ -51,8 +52,15 @@ class RewoundSaver(Saver):
         self._takes_path = "task_path" in inspect.signature(real.put_writes).parameters
         self.committing = False
 
-    async def commit(self, is_async: bool) -> None:
-        """Writes all that the re-run saved to the real checkpointer."""
+    async def commit(self, is_async: bool, memories: Iterable[RunnableConfig]) -> None:
+        """Writes all that the re-run saved to the real checkpointer.
+
+        `memories` are the subgraphs whose lasting state the first execution changed.
+        """
+        for memory in memories:
+            if self._bound(memory) and not self._checkpoints[_namespace(memory)]:
+                saved = await ask(self, is_async, "get_tuple", memory)
+                self.put(saved.config if saved else memory, *checkpoint_like(saved), {})
         calls = [(method, config, saved.restore()) for method, config, saved in self._log]
         self.committing = True
         for method, config, arguments in calls:
@@ -106,7 +114,7 @@ class RewoundSaver(Saver):
             _, parent, saved = own[checkpoint_id]
             checkpoint, metadata, _ = saved.restore()
             by_task = {
-                w[1]: w[0] for w in map(Snapshot.restore, self._writes[namespace, checkpoint_id])
+                w[1]: w[0] for w in map(Copy.restore, self._writes[namespace, checkpoint_id])
             }
             pending = [(task, *write) for task, writes in by_task.items() for write in writes]
             parent_id = parent["configurable"].get("checkpoint_id")

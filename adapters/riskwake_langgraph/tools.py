@@ -7,17 +7,20 @@ from typing import Any
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt import ToolRuntime
+from langgraph.store.base import BaseStore
 from langgraph.types import Command
 
 from riskwake.adapter import Edge, ToolCall, plain
 from riskwake_langgraph.guard import Guard
 from riskwake_langgraph.intercept import Interception, Result
 from riskwake_langgraph.internals import EXECUTION_KEY, own_arguments
+from riskwake_langgraph.messages import digest
 from riskwake_langgraph.turn import Turn, current_turn
 
 
-def on_tool(tool: BaseTool, tool_input: Any, *args: Any, **kwargs: Any) -> Interception | None:
-    turn = current_turn() or _turn_in(kwargs.get("config"))
+def on_tool(tool: BaseTool, /, tool_input: Any, *args: Any, **kwargs: Any) -> Interception | None:
+    turn = current_turn(even_withdrawn=True) or _turn_in(kwargs.get("config"))
     return _use(turn, tool, tool_input, args, kwargs) if turn else None
 
 
@@ -37,13 +40,16 @@ def _use(
     # Arguments that cannot be read match no earlier call, which is the safe side.
     call = ToolCall(name=tool.name, arguments=turn.recorder.new_id())
     edges: list[Edge] = []
+    context = ""
     with turn.recorder.observing():
         arguments = own_arguments(tool, tool_input) if isinstance(tool_input, dict) else tool_input
         call = ToolCall(name=tool.name, arguments=plain(arguments), id=call_id)
+        if turn.recorder.ledger and arguments is not tool_input:
+            context = digest(_injected_state(tool_input, arguments, call_id))
         asker = turn.trail.provenance.asker(call_id)
         edges = [Edge(parent=asker.id, evidence="call")] if asker else turn.edges()
-    guard = Guard(turn, "tools", call)
-    turn.frame.saw_tool = True
+    guard = Guard(turn, "tools", call, context)
+    turn.frame.tools_used.add(tool.name)
     children_before = len(turn.frame.children)
 
     if guard.answered:
@@ -77,6 +83,17 @@ def _use(
             started_ns=started,
         )
     return result
+
+
+def _injected_state(given: dict[str, Any], own: dict[str, Any], call_id: str | None) -> Any:
+    """State that the graph passes to a tool is an argument like any other."""
+    return {
+        name: value
+        for name, value in given.items()
+        if name not in own
+        and value is not call_id
+        and not isinstance(value, ToolRuntime | BaseStore)
+    }
 
 
 def _told(output: Any) -> tuple[Any, str | None]:

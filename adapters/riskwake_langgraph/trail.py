@@ -1,7 +1,7 @@
 """Places each task of one execution in the tree of frames, and finds what triggered it."""
 
 import threading
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 from langgraph.types import Send
@@ -9,15 +9,21 @@ from langgraph.types import Send
 from riskwake.adapter import Recorder
 from riskwake_langgraph.frames import Frame, Writes
 from riskwake_langgraph.internals import RETURN, SENDS, Task, is_state
+from riskwake_langgraph.messages import digest
 from riskwake_langgraph.provenance import Provenance
 
 
 class Trail:
-    def __init__(self, recorder: Recorder, root: Frame, *, keeps_writes: bool) -> None:
+    def __init__(
+        self, recorder: Recorder, root: Frame, host: Callable[[Any], None], *, keeps_writes: bool
+    ) -> None:
+        self.host = host
+        """Takes the settings of a watched graph that runs inside this one."""
         self.recorder, self.root, self.keeps_writes = recorder, root, keeps_writes
         self.provenance = Provenance(recorder.steps)
         self.lock = threading.RLock()
-        self.open = True
+        self.unsaved: dict[str, Frame] = {}
+        """Finished tasks by id, until LangGraph has given their messages ids."""
         self.by_namespace: dict[str, Frame] = {}
         self._running: set[Frame] = set()
         self._reported: list[BaseException] = []
@@ -25,8 +31,8 @@ class Trail:
 
     @property
     def matters(self) -> bool:
-        """Work that outlives its execution is left alone, unless a rollback withdrew it."""
-        return self.open or self.recorder.ended is not None
+        """Work that outlives its call is left alone, unless a rollback withdrew it."""
+        return self.recorder.active or self.recorder.ended is not None
 
     def is_news(self, error: BaseException) -> bool:
         """An error is one step, however many tasks it passes through."""
@@ -48,6 +54,7 @@ class Trail:
     def end(self, task: Task, frame: Frame, writes: Writes) -> None:
         with self.lock:
             self._running.discard(frame)
+            frame.input = None
             self.by_namespace.pop(task.namespace, None)
             self._calls_finished += task.is_call
             if (parent := frame.parent) is None:
@@ -60,7 +67,7 @@ class Trail:
                     )
 
     def _place(self, task: Task, parent: Frame, bound: bool) -> Frame:
-        key = (task.invocation, task.superstep, task.name, repr(task.path))
+        key = self._key(task, parent)
         heads = tuple(dict.fromkeys(self._heads(task, parent)))
         marker: Hashable = (task.scope, task.superstep)
         if task.is_call:
@@ -87,13 +94,31 @@ class Trail:
             parent.children.append(frame)
         if frame.replay is None:
             frame.heads = frame.tails = heads
+            frame.input = task.input
             self.by_namespace[task.namespace] = frame
         return frame
+
+    def _key(self, task: Task, parent: Frame) -> tuple[Hashable, ...]:
+        """What a node's own code starts is known by its input: the order and input may change."""
+        if task.is_call:
+            return self._numbered(parent, (task.name, self._digest(task.input))), None
+        if task.scope not in parent.invocations:
+            passed_on = parent is self.root or task.input is parent.input
+            given = None if passed_on else self._digest(task.input)
+            parent.invocations[task.scope] = self._numbered(parent, given)
+        return parent.invocations[task.scope], task.superstep, task.name, repr(task.path)
+
+    def _digest(self, input: Any) -> str | None:
+        return digest(input) if self.keeps_writes else None
+
+    def _numbered(self, parent: Frame, input: Hashable) -> Hashable:
+        parent.inputs_seen[input] += 1
+        return input, parent.inputs_seen[input]
 
     def _wave(self, parent: Frame, key: tuple[Any, ...], marker: Hashable) -> int:
         # A sibling that failed to start last time belongs with those that were kept.
         for sibling in parent.earlier.values():
-            if isinstance(marker, tuple) and sibling.key[:2] == key[:2]:  # type: ignore[index]
+            if isinstance(marker, tuple) and sibling.key[:2] == key[:2]:
                 return sibling.wave
         return parent.wave_for(marker)
 

@@ -36,9 +36,15 @@ class Turn:
         """Makes this the current turn for the length of a `with` block."""
         return _Speaking(Turn(**{**vars(self), **changes}))
 
-    def edges(self, evidence: Iterable[Edge] = ()) -> list[Edge]:
-        """The edges with better evidence, and to the steps that led here."""
-        edges = {parent: Edge(parent=parent, evidence="control") for parent in self.frame.tails}
+    def edges(self, evidence: Iterable[Edge] = (), *, for_model: bool = False) -> list[Edge]:
+        """The edges with better evidence, and to the steps that led here.
+
+        One model call rests on another in the same node only if the prompt shows it.
+        """
+        frame, led_here = self.frame, self.frame.tails
+        if for_model and frame.replies:
+            led_here = (*frame.heads, *(step for step in led_here if step not in frame.replies))
+        edges = {parent: Edge(parent=parent, evidence="control") for parent in led_here}
         return list((edges | {edge.parent: edge for edge in evidence}).values())
 
     def record(
@@ -52,6 +58,8 @@ class Turn:
         """Makes a recorded step this task's."""
         with self.trail.lock:
             self.frame.own(step.id)
+            if step.model:
+                self.frame.replies.add(step.id)
             self.frame.advance({edge.parent for edge in step.edges}, (step.id,))
             self.trail.provenance.add(step, message)
 
@@ -67,6 +75,9 @@ class _Speaking:
         speaker.reset(self._token)
 
 
-def current_turn() -> Turn | None:
+def current_turn(*, even_withdrawn: bool = False) -> Turn | None:
+    """Work that a withdrawn task left running must never call a tool, however late."""
     turn = speaker.get()
-    return turn if isinstance(turn, Turn) and turn.trail.matters else None
+    if not isinstance(turn, Turn) or any(frame.kept for frame in turn.frame.lineage()):
+        return None
+    return turn if (turn.trail.matters if even_withdrawn else turn.recorder.active) else None

@@ -21,10 +21,12 @@ if TYPE_CHECKING:
     from riskwake.model.report import Report
     from riskwake.model.run import Failed
     from riskwake.model.step import Step, ToolCall
+    from riskwake.monitor.alerts.alert import Alert
     from riskwake.monitor.api import feedback, flush, watch
     from riskwake.monitor.context import capture, identify
     from riskwake.monitor.own_agents import Agents
     from riskwake.monitor.own_run import AgentRun
+    from riskwake.monitor.processor import span_processor
     from riskwake.monitor.settings import Candidates
     from riskwake.monitor.speaker import correction
     from riskwake.recover.plan import Plan
@@ -34,6 +36,7 @@ __all__ = [
     "AgentRun",
     "Agents",
     "AlarmRaised",
+    "Alert",
     "Assessment",
     "AttentionNeeded",
     "Budget",
@@ -64,6 +67,7 @@ __all__ = [
     "feedback",
     "flush",
     "identify",
+    "span_processor",
     "watch",
 ]
 
@@ -82,6 +86,8 @@ _HOMES = (
     "monitor.speaker",
     "recover.plan",
     "recover.settings",
+    "monitor.alerts.alert",
+    "monitor.processor",
     "locate.scoring",
     "locate.judge",
 )

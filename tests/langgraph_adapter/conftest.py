@@ -1,4 +1,5 @@
 import pytest
+from langchain_core.tools import tool
 
 import riskwake.testing
 from graphs import Nodes, ainvoke, invoke
@@ -21,3 +22,21 @@ def node():
 @pytest.fixture(params=[invoke, ainvoke])
 def how(request):
     return request.param
+
+
+@pytest.fixture
+def paid():
+    return []
+
+
+@pytest.fixture
+def pay(paid):
+    @tool
+    def pay(amount: int) -> str:
+        """Pays."""
+        paid.append(amount)
+        if amount < 0:
+            raise TimeoutError("no answer from the bank")
+        return f"receipt {len(paid)}"
+
+    return pay

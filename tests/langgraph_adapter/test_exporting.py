@@ -2,6 +2,7 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -163,3 +164,15 @@ def test_the_command_line_scores_a_stored_run_as_the_app_did(node, cli):
     Path("runs.jsonl").write_text(cli("export").out)
     (scored,) = cli("score", "runs.jsonl", "--json").lines
     assert scored["steps"] == [step.model_dump(mode="json") for step in report.steps]
+
+
+def test_an_inner_watched_graph_keeps_its_privacy(node):
+    inner = riskwake.watch(chain(node("nurse", sure("SECRET-DIAGNOSIS"))), content=False)
+
+    def outer(state):
+        inner.invoke({"log": []})
+        return {"log": ["done"]}
+
+    run(riskwake.watch(chain(outer), store="outer.db"))
+    riskwake.flush()
+    assert "SECRET-DIAGNOSIS" not in "".join(sqlite3.connect("outer.db").iterdump())

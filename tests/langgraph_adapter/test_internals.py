@@ -13,6 +13,7 @@ RELIED_ON = [
     (_loop.SyncPregelLoop, "match_cached_writes", ["self"]),
     (_loop.AsyncPregelLoop, "amatch_cached_writes", ["self"]),
     (_loop.PregelLoop, "_suppress_interrupt", ["self", "exc_type", "exc_value"]),
+    (_loop.PregelLoop, "put_writes", ["self", "task_id", "writes"]),
     (Pregel, "_resolve_checkpointer", ["self", "config"]),
     (BaseChatModel, "_generate_with_cache", ["self", "messages", "stop", "run_manager"]),
     (BaseChatModel, "_agenerate_with_cache", ["self", "messages", "stop", "run_manager"]),

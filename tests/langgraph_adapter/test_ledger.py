@@ -2,7 +2,10 @@
 
 import asyncio
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Annotated
 
 import pytest
 from langchain.agents import create_agent
@@ -10,44 +13,30 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt import InjectedState, ToolNode
 from langgraph.store.memory import InMemoryStore
 
 import riskwake
 from graphs import (
+    REASON,
     THREAD,
     Log,
     Scripted,
+    ainvoke,
     calling,
     chain,
     corrected,
     decisions,
     faulty,
     from_the_start,
+    last_reply_is_right,
     recovering,
     run,
+    sure,
     tool_results,
 )
 
 PAY_ME = {"messages": "Pay"}
-
-
-@pytest.fixture
-def paid():
-    return []
-
-
-@pytest.fixture
-def pay(paid):
-    @tool
-    def pay(amount: int) -> str:
-        """Pays."""
-        paid.append(amount)
-        if amount < 0:
-            raise TimeoutError("no answer from the bank")
-        return f"receipt {len(paid)}"
-
-    return pay
 
 
 def payer(first=(5,), then=(5,), fixable=True):
@@ -323,3 +312,120 @@ def test_a_write_to_the_store_is_undone_if_its_node_is_declared(node):
     forget = riskwake.Undo(lambda call, update: store.delete(("notes",), update["extra"]))
     run(recovering(chain(node("a", faulty()), note, store=store), nodes={"note": forget}))
     assert [item.key for item in store.search(("notes",))] == ["a:right"]
+
+
+@pytest.mark.parametrize("declared", [{}, {"pay": "once"}])
+def test_a_straggler_that_pays_while_recovery_decides(pay, paid, declared):
+    tries = []
+
+    def flaky(state):
+        tries.append(1)
+        if len(tries) == 1:
+            time.sleep(0.05)
+            raise ValueError("boom")
+        return {"log": ["ok"]}
+
+    def payer(state):
+        time.sleep(0.15)
+        pay.invoke({"amount": 5})
+        return {"log": ["paid"]}
+
+    async def policy(report, plan):
+        await asyncio.sleep(0.3)
+        return plan
+
+    builder = StateGraph(Log).add_node(flaky).add_node(payer)
+    builder.add_edge(START, "flaky").add_edge(START, "payer")
+    with suppress(ValueError):  # an undeclared payment is a barrier
+        run(recovering(builder.compile(), tools=declared, policy=policy), how=ainvoke)
+    assert paid == [5]
+
+
+def test_an_inner_watched_graph_keeps_its_declarations(node, paid):
+    def charge(state):
+        paid.append(5)
+        return {"log": ["charged"]}
+
+    inner = recovering(chain(node("draft", faulty()), charge), nodes={"charge": "once"})
+
+    def billing(state):
+        return inner.invoke({"log": []})
+
+    run(recovering(chain(billing)))
+    assert paid == [5]
+
+
+def test_a_once_tool_that_reads_injected_state(paid):
+    class State(MessagesState):
+        amount: int
+
+    @tool
+    def refund(amount: Annotated[int, InjectedState("amount")]) -> str:
+        """Refunds."""
+        paid.append(amount)
+        return "refunded"
+
+    def decide(state):
+        amount = 5 if faulty().invoke("how much").text == "right" else 500
+        return {"amount": amount, "messages": [calling("refund")]}
+
+    app = recovering(
+        chain(decide, ToolNode([refund]), state=State),
+        lambda i, o: o["amount"] == 5 or riskwake.Failed(REASON),
+        tools={"refund": "once"},
+    )
+    result, report = run(app, {"messages": "Go"})
+    assert (report.recovered, paid, result["amount"]) == (False, [500], 500)
+
+
+def test_a_tool_run_by_hand_beside_its_model_call(pay, paid):
+    def agent(state):
+        asked = Scripted(script=lambda prompt: calling("pay", amount=5)).invoke("go")
+        with ThreadPoolExecutor() as pool:
+            results = list(pool.map(pay.invoke, asked.tool_calls))
+        return {"messages": [asked, *results, faulty().invoke("sum up")]}
+
+    run(
+        recovering(chain(agent, state=MessagesState), last_reply_is_right, tools={"pay": "once"}),
+        {"messages": "Go"},
+    )
+    assert paid == [5]
+
+
+def test_a_kept_nodes_background_work_is_not_killed(node, pay, paid):
+    jobs = []
+
+    async def later():
+        await asyncio.sleep(0.3)
+        await pay.ainvoke({"amount": 5})
+
+    async def notify(state):
+        jobs.append(asyncio.create_task(later()))
+        return {"log": [(await sure().ainvoke("x")).text]}
+
+    async def main():
+        await recovering(chain(notify, node("b", faulty())), tools={"pay": "once"}).ainvoke(
+            {"log": []}
+        )
+        await asyncio.gather(*jobs, return_exceptions=True)
+
+    asyncio.run(main())
+    assert (len(jobs), paid) == (1, [5])
+
+
+def test_an_undo_call_that_was_kept_is_not_made_again(pay, paid):
+    agent = create_agent(payer(then=(5, 5)), [pay])
+    app = recovering(
+        agent,
+        tools={"pay": riskwake.Undo(print)},
+        max_attempts=1,
+        policy=lambda report, plan: plan.replace(steps=[3]),
+    )
+    assert (effects(run(app, PAY_ME)[1]), paid) == ([[], ["refused"]], [5])
+
+
+@pytest.mark.parametrize("name", ["charge", "team/charge"])
+def test_a_node_in_a_subgraph_is_declared_by_its_name_or_its_path(node, name):
+    graph = chain(chain(node("draft", faulty()), node("charge"), name="team"))
+    run(recovering(graph, nodes={name: "once"}))
+    assert node.ran["charge"] == 1

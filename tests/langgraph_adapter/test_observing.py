@@ -25,6 +25,7 @@ from graphs import (
     run,
     saying,
     stream,
+    sure,
 )
 
 
@@ -255,3 +256,32 @@ def test_an_error_with_a_report_survives_a_task_queue(node):
     _, report = run(riskwake.watch(chain(node("a"))))
     copy = pickle.loads(pickle.dumps(riskwake.RecoveryFailed("why", report)))
     assert (str(copy), copy.report) == ("why", report)
+
+
+def test_a_model_keyword_still_works_even_unwatched(node):
+    riskwake.watch(chain(node("a")))
+    assert sure().bind(model="small").invoke("hi").text == "fine"
+
+
+def test_a_model_keyword_still_streams(node):
+    riskwake.watch(chain(node("a")))
+    assert list(Streaming(script=lambda prompt: "ok").stream("hi", model="small"))
+
+
+def test_batched_model_calls_are_not_chained():
+    def fan(state):
+        return {"log": [m.text for m in sure().batch(["a", "b", "c"], {"max_concurrency": 1})]}
+
+    _, report = run(riskwake.watch(chain(fan)))
+    assert [s.parents for s in report.steps] == [(), (), ()]
+
+
+def test_a_copy_of_the_history_under_another_key_is_no_new_step():
+    class State(MessagesState):
+        trimmed: list
+
+    def trim(state):
+        return {"trimmed": state["messages"][-5:]}
+
+    _, report = run(riskwake.watch(chain(trim, state=State)), {"messages": "Hello"})
+    assert len(report.steps) == 1

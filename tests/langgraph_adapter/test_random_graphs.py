@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.config import get_config
 from langgraph.graph import START, StateGraph
 
 import riskwake
@@ -17,7 +18,7 @@ class World:
 
     def __init__(self, seed):
         rng = self.rng = random.Random(seed)
-        self.attempt, self.ran, self.called, self.undone = 0, [], [], []
+        self.ran, self.called, self.undone, self.reports = [], [], [], []
         undo = riskwake.Undo(lambda call, result: self.undone.append(result))
         kinds = {"look": "repeat", "pay": "once", "send": "once", "book": undo, "wipe": None}
         self.tools = {name: kind for name, kind in kinds.items() if kind}
@@ -27,6 +28,10 @@ class World:
         self._culprit = f"n{rng.randrange(self._size)}"
         self.how = rng.choice([invoke, ainvoke])
         self.graph = self._graph("n", self._size).compile(rng.choice([None, InMemorySaver()]))
+
+    @property
+    def attempt(self):
+        return get_config()["metadata"].get("riskwake_attempt", 0)
 
     def _graph(self, prefix, size):
         rng, graph = self.rng, StateGraph(Log)
@@ -68,7 +73,6 @@ class World:
         if self.rng.random() < 0.5:
             plan = plan.replace(steps=self.rng.sample(range(len(report.steps)), 1))
         self.reports.append(report)
-        self.attempt = plan.attempt
         return plan
 
     def outcome(self, app):
@@ -84,7 +88,6 @@ class World:
 @pytest.mark.parametrize("seed", range(120))
 def test_a_recovery_repeats_no_effect_and_no_kept_step(seed):
     world = World(seed)
-    world.reports = []
     recovery = riskwake.Recovery(tools=world.tools, policy=world.policy, max_attempts=3)
     with riskwake.capture() as reports:
         result = world.outcome(riskwake.watch(world.graph, check=no_wrong_answer, recover=recovery))

@@ -1,11 +1,14 @@
 """Graphs as people write them."""
 
+import asyncio
 import threading
-from typing import Annotated
+from typing import Annotated, TypedDict
 
+import httpx
 import pytest
 from langchain.agents import create_agent
 from langchain.agents.structured_output import ToolStrategy
+from langchain_core.messages import RemoveMessage
 from langchain_core.tools import tool
 from langgraph.cache.memory import InMemoryCache
 from langgraph.channels import UntrackedValue
@@ -16,6 +19,7 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.types import CachePolicy, Command, RetryPolicy, Send
 from pydantic import BaseModel
 
+import riskwake
 from graphs import (
     REASON,
     THREAD,
@@ -27,6 +31,9 @@ from graphs import (
     corrected,
     decisions,
     faulty,
+    from_the_start,
+    last_reply_is_right,
+    no_wrong_answer,
     parents,
     recovering,
     run,
@@ -346,3 +353,128 @@ def test_a_pydantic_state(how):
 
     result, _ = run(recovering(chain(answer, state=State)), State(question="Sum?"), how=how)
     assert result == {"question": "Sum?", "answer": "right"}
+
+
+@pytest.mark.parametrize("saver", [None, InMemorySaver])
+def test_a_kept_node_that_removes_a_message(saver):
+    def note(state):
+        return {"messages": [("ai", "scratch")]}
+
+    def trim(state):
+        return {"messages": [RemoveMessage(id=state["messages"][-1].id)]}
+
+    graph = chain(note, trim, writer, state=MessagesState, checkpointer=saver and saver())
+    _, report = run(
+        recovering(
+            graph,
+            last_reply_is_right,
+            max_attempts=1,
+            policy=lambda r, prompt: prompt.replace(steps=[len(r.steps) - 1]),
+        ),
+        {"messages": "Go"},
+        THREAD,
+    )
+    assert report.recovered, report.attempts[-1].outcome
+
+
+def test_a_kept_node_that_returns_the_whole_history():
+    def brief(state):
+        return {"messages": [{"role": "user", "content": "the brief"}]}
+
+    def research(state):
+        return {"messages": [*state["messages"], sure("facts").invoke(state["messages"])]}
+
+    graph = chain(brief, research, writer, state=MessagesState, checkpointer=InMemorySaver())
+    _, report = run(recovering(graph, last_reply_is_right), {"messages": "Go"}, THREAD)
+    assert report.recovered
+    assert [m.text for m in graph.get_state(THREAD).values["messages"]] == [
+        "Go",
+        "the brief",
+        "facts",
+        "right",
+    ]
+
+
+def test_a_subgraphs_memory_forgets_an_attempt_that_the_re_run_routes_around():
+    def remember(state):
+        return {"log": ["wrong turn"]}
+
+    seen = []
+
+    def look(state):
+        seen.append(list(state["log"]))
+
+    specialist = chain(look, remember, checkpointer=True)
+
+    def consult(state):
+        specialist.invoke({"log": []})
+        return {"extra": "wrong"}
+
+    def router(state):
+        if state["extra"] == "consult" or faulty().invoke("route").text == "wrong":
+            return Command(goto="consult")
+        return Command(goto=END, update={"extra": "right"})
+
+    builder = StateGraph(Log).add_node(router).add_node(consult).add_edge(START, "router")
+    graph = builder.compile(checkpointer=InMemorySaver())
+    _, report = run(recovering(graph), {"extra": ""}, THREAD)
+    assert report.recovered
+    graph.invoke({"extra": "consult"}, THREAD)
+    assert seen[-1] == []
+
+
+def test_subgraphs_gathered_in_one_node_keep_their_own_results():
+    class Item(TypedDict, total=False):
+        name: str
+        price: str
+
+    def price(state):
+        return {"price": sure(f"price of {state['name']}").invoke("price").text}
+
+    sub, delays = chain(price, state=Item), iter([0.0, 0.1, 0.1, 0.0])
+
+    async def one(name):
+        await asyncio.sleep(next(delays))  # a lookup, whose latency varies
+        return (await sub.ainvoke({"name": name}))["price"]
+
+    async def quote(state):
+        tea, gold = await asyncio.gather(one("tea"), one("gold"))
+        return {"extra": {"tea": tea, "gold": gold}, "log": [(await faulty().ainvoke("sum")).text]}
+
+    result, report = run(recovering(chain(quote)), how=ainvoke)
+    assert report.recovered
+    assert result["extra"] == {"tea": "price of tea", "gold": "price of gold"}
+
+
+def test_a_subgraph_gets_the_corrected_input():
+    def echo(state):
+        return {"log": [faulty(False).invoke("x") and state["extra"]]}
+
+    sub = chain(echo)
+
+    def plan(state):  # its own client, corrected as documented
+        return {"log": sub.invoke({"extra": "right" if riskwake.correction() else "wrong"})["log"]}
+
+    _, report = run(
+        recovering(
+            chain(plan),
+            policy=lambda r, prompt: from_the_start(r, prompt).replace(
+                agents=["plan", "plan/echo"]
+            ),
+        )
+    )
+    assert report.recovered
+
+
+def test_an_error_kept_in_the_state(node):
+    def fetch(state):
+        return {"extra": httpx.HTTPStatusError("503", request=None, response=None)}
+
+    _, report = run(
+        recovering(chain(fetch, node("b", faulty())), lambda i, o: no_wrong_answer(i, o["log"]))
+    )
+    assert report.recovered
+
+
+def writer(state):
+    return {"messages": [faulty().invoke(state["messages"])]}

@@ -15,7 +15,7 @@ from langgraph.checkpoint.postgres.aio import AsyncPostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.errors import GraphDrained
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.runtime import RunControl
 from langgraph.types import Command, interrupt
 
@@ -280,3 +280,90 @@ def test_a_drain_is_a_pause(node):
     with riskwake.capture() as reports, pytest.raises(GraphDrained):
         app.invoke({"log": []}, THREAD, control=control)
     assert (reports[0].status, node.ran) == ("paused", {"a": 1})
+
+
+def test_the_check_gets_the_runs_input_in_another_process(node):
+    graph, inputs = chain(node("a"), approve, node("b"), checkpointer=InMemorySaver()), []
+
+    def check(input, output):
+        inputs.append(input)
+
+    riskwake.watch(graph, check=check).invoke({"log": ["question"]}, THREAD)
+    riskwake.flush()
+    riskwake.watch(graph, check=check).invoke(Command(resume=True), THREAD)
+    assert inputs == [{"log": ["question"]}]
+
+
+def test_a_worker_does_not_resume_a_run_that_another_has_finished(node):
+    graph, inputs = chain(node("a"), approve, node("b"), checkpointer=InMemorySaver()), []
+    one, two = (riskwake.watch(graph, check=lambda i, o: inputs.append(i) or True) for _ in "12")
+    ids = []
+    for worker, input in [
+        (one, {"log": ["first"]}),
+        (two, Command(resume=True)),
+        (two, {"log": ["second"]}),
+        (one, Command(resume=True)),
+    ]:
+        ids.append(run(worker, input, THREAD)[1].run_id)
+        riskwake.flush()
+    assert ids[0] == ids[1] != ids[2] == ids[3]
+    assert inputs[1]["log"] == ["second"]
+
+
+def test_two_workers_and_an_edit_do_not_pay_twice(node, pay, paid):
+    def payer(state):
+        pay.invoke({"amount": 5})
+
+    def gate2(state):
+        interrupt("again?")
+
+    def final(state):
+        text = faulty().invoke("x").text
+        if text == "right":
+            pay.invoke({"amount": 5})
+        return {"log": [text]}
+
+    graph = chain(node("a"), approve, payer, gate2, final, checkpointer=InMemorySaver())
+    one, two = (recovering(graph, tools={"pay": "once"}) for _ in "12")
+    one.invoke({"log": []}, THREAD)
+    riskwake.flush()
+    two.invoke(Command(resume=True), THREAD)
+    riskwake.flush()
+    graph.update_state(THREAD, {"extra": "edited"})
+    one.invoke(Command(resume=True), THREAD)
+    assert paid == [5]
+
+
+def test_changes_before_a_resumed_result_do_not_void_it(pay, paid):
+    def decide(state):
+        return Command(
+            goto="approve" if faulty().invoke("x").text == "right" else END,
+            update={"extra": "wrong"},
+        )
+
+    def payer(state):
+        pay.invoke({"amount": 5})
+
+    def summary(state):
+        return {"log": [faulty(False).invoke("x").text]}
+
+    builder = (
+        StateGraph(Log)
+        .add_node(decide)
+        .add_sequence([approve, payer, summary])
+        .add_edge(START, "decide")
+    )
+    app = recovering(builder.compile(checkpointer=InMemorySaver()), tools={"pay": "once"})
+    assert "__interrupt__" in app.invoke({"log": []}, THREAD)
+    app.invoke(Command(resume=True), THREAD)
+
+
+def test_no_rollback_withdraws_a_question_to_a_person():
+    def broken(state):
+        raise ConnectionError
+
+    graph = StateGraph(Log).add_node(approve).add_node(broken).add_edge(START, "approve")
+    app = recovering(graph.add_edge(START, "broken").compile(InMemorySaver()))
+    with riskwake.capture() as reports, pytest.raises(ConnectionError):
+        app.invoke({"log": []}, {**THREAD, "max_concurrency": 1})
+    assert decisions(reports[0]) == ["blocked"]

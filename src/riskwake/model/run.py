@@ -95,6 +95,8 @@ class Run(Record):
     attempts: tuple[Attempt, ...] = ()
     standing: int = 0
     """The number of the attempt whose result the caller got."""
+    pause_mark: str | None = None
+    """The adapter's name for the state that a paused run waits in."""
     replayed: Replayed | None = None
     risk: float | None = None
     started_ns: int | None = None

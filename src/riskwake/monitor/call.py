@@ -1,9 +1,9 @@
 """One call of a watched app: execute, judge, and while it fails and may, roll back."""
 
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import AsyncGenerator, Callable, Collection, Generator
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from riskwake.model.errors import RecoveryFailed, RunStopped
 from riskwake.model.events import RunStarted
@@ -14,7 +14,7 @@ from riskwake.monitor.judging import judge
 from riskwake.monitor.labelling import label_by_replay
 from riskwake.monitor.live_run import LiveRun
 from riskwake.recover.calling import Awaiting, Blocking, Caller, complete, iterate
-from riskwake.recover.recoverer import Verdict
+from riskwake.recover.recoverer import Failure
 from riskwake.recover.replay import Sampler
 from riskwake.recover.runtime import AttemptEnded
 
@@ -38,6 +38,13 @@ class _Result:
         return self.outcome is None or self.outcome.source not in ("alarm", "ledger")
 
 
+class _Verdict(NamedTuple):
+    rollback: Rollback
+    following: Execution | None = None
+    redo: Collection[str] = ()
+    agents: Collection[str] = ()
+
+
 class Call:
     def __init__(
         self,
@@ -52,7 +59,7 @@ class Call:
         self._sampler, self._on_end, self._reported = sampler, on_end, reported
         self._earlier = [step.id for step in live.recorder.steps]
         self._results: list[_Result] = []
-        self._alarm_verdict: Verdict | None = None
+        self._alarm_verdict: _Verdict | None = None
         self._alarm_heeded = live.alarmed
 
     def stream(self, execution: Execution) -> Generator[Any, None, None]:
@@ -105,7 +112,7 @@ class Call:
 
     async def _judge(self, result: _Result, caller: Caller) -> None:
         live, execution = self.run, result.execution
-        if reason := live.recorder.ended:
+        if reason := (_ALARM if self._alarm_verdict else live.recorder.ended):
             result.outcome = Outcome(
                 success=False, source="alarm" if reason == _ALARM else "ledger", reason=reason
             )
@@ -116,6 +123,8 @@ class Call:
         elif not execution.paused:
             check = live.settings.check
             result.outcome = await judge(check, live.input, execution.output, result.error, caller)
+        if live.recoverer and result.whole and not any(r.whole for r in self._results[:-1]):
+            live.recoverer.ledger.changes.clear()  # this result already tells of them
         live.end_attempt(result.outcome)
 
     def _must_end(self, quiet: bool) -> str | None:
@@ -128,7 +137,7 @@ class Call:
                 self._alarm_heeded = True
                 live.amend(outcome=Outcome(success=False, source="alarm", reason=_ALARM))
                 verdict = complete(self._decide(self._results[0], Blocking()))
-                if verdict.go:
+                if verdict.following:
                     self._alarm_verdict = verdict
                     return _ALARM
                 live.amend(outcome=None, suspects=None)
@@ -143,27 +152,22 @@ class Call:
             return None
         verdict = self._alarm_verdict or await self._decide(result, caller)
         self._alarm_verdict = None
-        rollback, following = verdict.rollback, None
-        if verdict.go:
-            with contained("recovery"):
-                following = result.execution.fork(verdict.redo)
-            if following is None:
-                rollback = Rollback(decision="blocked", reason="a fault in riskwake")
-            elif failure := await recoverer.undo(verdict.redo, caller):
-                rollback, following = Rollback(decision="undo_failed", reason=failure), None
+        rollback, following = verdict.rollback, verdict.following
+        if following and (failure := await recoverer.undo(verdict.redo, caller)):
+            rollback, following = Rollback(decision="undo_failed", reason=failure), None
         self._note(rollback)
         live.end_attempt(result.outcome)
         if following is not None:
             live.roll_back(verdict.redo, rollback.correction, verdict.agents)
         return following
 
-    async def _decide(self, result: _Result, caller: Caller) -> Verdict:
-        live, recorder = self.run, self.run.recorder
-        assert live.recoverer is not None
+    async def _decide(self, result: _Result, caller: Caller) -> _Verdict:
+        live, recorder, recoverer = self.run, self.run.recorder, self.run.recoverer
+        assert recoverer is not None
         paused = "the run paused for a person, and what came before stands"
         with contained("recovery"):
             await caller.offload(live.locate)
-            return await live.recoverer.decide(
+            failure = Failure(
                 live.report(result.number),
                 result.execution,
                 obstacle=recorder.unsound,
@@ -171,9 +175,18 @@ class Call:
                 # Each further attempt goes at least as far back as the one before.
                 floor=[s.id for s in recorder.steps[recorder.kept :]] if self._results[1:] else (),
                 tokens=live.tokens_since(self._results[0].number),
-                caller=caller,
             )
-        return Verdict(Rollback(decision="blocked", reason="a fault in riskwake"))
+            plan = await recoverer.plan(failure, caller)
+            if isinstance(plan, Rollback):
+                return _Verdict(plan)
+            with recorder.gate:
+                rollback, redo = recoverer.enforce(failure, plan)
+                if rollback.decision != "rolled_back":
+                    return _Verdict(rollback)
+                following = result.execution.fork(redo)
+                recorder.ended = recorder.ended or "the attempt was withdrawn"
+            return _Verdict(rollback, following, redo, plan.agents)
+        return _Verdict(Rollback(decision="blocked", reason="a fault in riskwake"))
 
     def _note(self, rollback: Rollback) -> None:
         live = self.run
@@ -244,6 +257,7 @@ class Call:
     def _end(self, status: Status, standing: int) -> None:
         live = self.run
         live.must_end = None
+        live.release()
         if live.recoverer:
             live.recoverer.stop_the_clock()
         with contained("monitor"):

@@ -12,6 +12,7 @@ from riskwake.model.report import Report
 from riskwake.model.run import Attempt, Outcome, Run, Status
 from riskwake.model.step import Step
 from riskwake.monitor.faults import contained, log
+from riskwake.monitor.privacy import Privacy
 from riskwake.monitor.profiles import Prepared
 from riskwake.monitor.recorder import Recorder
 from riskwake.monitor.settings import Settings
@@ -34,8 +35,7 @@ class LiveRun:
         self.recoverer = Recoverer(settings.recover, contained) if settings.recover else None
         self.alarmed = False
         self.must_end: Callable[[bool], str | None] | None = None
-        self.note: Any = None
-        """The adapter's own, kept over a pause within one process."""
+        self._guests_privacy: frozenset[Privacy] = frozenset()
         self._lock = threading.Lock()
         self._recorders: dict[int, Recorder] = {}
         self.recorder = self._new_recorder(len(run.attempts) - 1, earlier_steps)
@@ -85,13 +85,26 @@ class LiveRun:
         self, redo: Collection[str], correction: str | None, agents: Collection[str]
     ) -> None:
         withdrawn = self.recorder
-        withdrawn.ended = withdrawn.ended or "the attempt was withdrawn"  # stops its stragglers
         kept = [step for step in withdrawn.steps if step.id not in redo]
         attempt = Attempt(number=withdrawn.number + 1, kept=tuple(step.id for step in kept))
         self.run = self.run.replace(attempts=(*self.run.attempts, attempt))
         self.recorder = self._new_recorder(attempt.number, kept, correction, agents)
         self.recorder.carried = withdrawn.carried
         self.sinks.publish(RolledBack(self.run))
+
+    def release(self) -> None:
+        for recorder in self._recorders.values():
+            recorder.active = False
+
+    def mark_pause(self, mark: str) -> None:
+        """Names the state that the app stopped in, so that only a call from there resumes it."""
+        self.run = self.run.replace(pause_mark=mark)
+
+    def host(self, guest: Settings) -> None:
+        """A watched app runs inside this one. Its declarations and its privacy hold too."""
+        if self.recoverer and guest.recover:
+            self.recoverer.ledger.declare(guest.recover)
+        self._guests_privacy |= {guest.privacy}
 
     def tokens_since(self, number: int) -> int:
         return sum(recorder.tokens for n, recorder in self._recorders.items() if n > number)
@@ -142,6 +155,8 @@ class LiveRun:
         return self._recorders[number]
 
     def _scored(self, step: Step, assessment: Assessment) -> None:
+        for privacy in self._guests_privacy:
+            step = privacy.step(step)
         self.sinks.publish(StepScored(self.run, step, assessment))
         if assessment.alarm and not self.alarmed:
             self.alarmed = True

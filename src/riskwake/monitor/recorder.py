@@ -50,6 +50,10 @@ class Recorder:
         """Why riskwake cut the attempt short, if it did."""
         self.unsound: str | None = None
         """Why the record cannot be trusted for a rollback, if it cannot."""
+        self.active = True
+        """Until the call ends, a rollback may come, so the ledger must hear even of stragglers."""
+        self.gate = threading.Lock()
+        """Held while a rollback becomes final, so that no call slips past the decision."""
         self._model, self._task = model, task
         self._correction, self._to_correct = correction, to_correct
         self._on_scored, self._must_end = on_scored, must_end
@@ -133,20 +137,24 @@ class Recorder:
         """Call before any new work; raises AttemptEnded. `quiet`: nothing else is in flight."""
         if self.ended is None and self._must_end and not self._closed:
             with contained("recovery"):
-                self.ended = self._must_end(quiet)
+                if reason := self._must_end(quiet):
+                    self.ended = reason
         if self.ended is not None:
             raise AttemptEnded(self.ended)
 
-    def admit(self, group: Group, call: ToolCall, step_id: str) -> Entry | None:
+    def admit(self, group: Group, call: ToolCall, step_id: str, context: str = "") -> Entry | None:
         """Call before a tool or node runs; raises AttemptEnded. See `Ledger.admit`."""
         self.proceed()
         if self.ledger is None:
             return None
-        try:
-            return self.ledger.admit(group, call, step_id)
-        except AttemptEnded as refusal:
-            self.ended = str(refusal)  # the app may swallow the exception, but not this
-            raise
+        with self.gate:
+            if self.ended is not None:
+                raise AttemptEnded(self.ended)
+            try:
+                return self.ledger.admit(group, call, step_id, context)
+            except AttemptEnded as refusal:
+                self.ended = str(refusal)  # the app may swallow the exception, but not this
+                raise
 
     def close(self) -> None:
         """Steps that stragglers report after this are dropped."""
@@ -154,7 +162,7 @@ class Recorder:
             self._closed = True
 
     def reopen(self) -> None:
-        self._closed = False
+        self._closed, self.active = False, True
 
 
 class _Observing(contained):

@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from collections import OrderedDict
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -72,26 +73,28 @@ class Watcher:
         *,
         task: Any,
         thread_id: object = None,
-        resuming: bool = False,
+        resumes: Collection[str] | None = None,
         conversation_id: str | None = None,
     ) -> Call:
-        """Begins a call. With `resuming` it goes on with the thread's paused run, if one is known.
+        """Begins a call.
 
+        With `resumes` it goes on with the thread's run that paused at one of these marks, which
+        may mean waiting up to two seconds for the store.
         `input` is for the user's check, and `task` is what the app was asked, in words.
         `conversation_id` is for a runtime without threads; `riskwake.identify` overrules it.
         """
         thread = None if thread_id is None else as_name(thread_id)
         live = self._paused.pop(thread) if thread else None
-        if live is not None and not resuming:
-            self.sinks.publish(RunEnded(live.run.replace(status="abandoned")))
-            live = None
-        if live is None and resuming and thread:
+        if live is not None and live.run.pause_mark not in (resumes or ()):
+            live = None  # the thread has moved on, perhaps in another process
+        if live is None and resumes and thread:
             with contained("store"):
                 stored = self.sinks.store.paused_run(self.settings.app, thread)
-                live = self._taken_over(stored, input) if stored else None
+                if stored and stored.run.pause_mark in resumes:
+                    live = self._taken_over(stored, input)
         if live is None:
             live = self._new(input, task, thread, conversation_id)
-            if resuming:
+            if resumes is not None:
                 live.recorder.unsound = "the run began elsewhere, and its tool calls are unknown"
         live.run = live.run.replace(status="running", ended_ns=None)
         live.recorder.reopen()
@@ -127,9 +130,8 @@ class Watcher:
         live.alarmed = any(assessment.alarm for _, assessment in stored.steps)
         if live.recoverer:
             names = {(step.kind, step.agent) for step, _ in stored.steps}
-            nodes = {agent.rpartition("/")[2] for _, agent in names} & set(
-                live.recoverer.recovery.nodes
-            )
+            spellings = {name for _, agent in names for name in (agent, agent.rpartition("/")[2])}
+            nodes = spellings & set(live.recoverer.recovery.nodes)
             used = [f"tools:{agent}" for kind, agent in names if kind == "tool"]
             live.recoverer.ledger.presume(
                 used + [f"nodes:{n}" for n in nodes], rolled_back=number > 0

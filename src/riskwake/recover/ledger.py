@@ -1,6 +1,7 @@
 """Which calls have touched the world, and what a re-run may do about them."""
 
 import threading
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -21,6 +22,8 @@ class Entry:
     call: ToolCall
     step_id: str
     declaration: Declaration | None
+    context: str = ""
+    """What else the call was given, beside its arguments."""
     done: bool = False
     """The call returned without an error. Otherwise nobody knows whether it took effect."""
     result: Any = None
@@ -30,6 +33,10 @@ class Entry:
     withdrawn: bool = False
     """Its step was rolled back, and it waits for the re-run to ask again."""
 
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.group, self.call.signature, self.context
+
     def complete(self, result: Any, receipt: Any) -> None:
         self.result, self.receipt, self.done = result, receipt, True
 
@@ -38,16 +45,18 @@ class Ledger:
     """One for a whole run, across its attempts and pauses."""
 
     def __init__(self, recovery: Recovery, *, repeat_only: bool = False) -> None:
-        self._declared = {"tools": recovery.tools, "nodes": recovery.nodes}
+        self._declared = {"tools": dict(recovery.tools), "nodes": dict(recovery.nodes)}
         self._repeat_only = repeat_only
         self._lock = threading.Lock()
         self._entries: list[Entry] = []
         self._used_elsewhere: set[str] = set()
         self._spent: set[str] = set()
+        self._standing: set[tuple[str, str, str]] = set()  # Undo calls that a rollback kept
+        self._undone: Counter[tuple[str, str, str]] = Counter()
         self._effects: list[Effect] = []
         self._rolled_back = False
         self.changes: list[str] = []
-        """How the world has changed since the first rollback."""
+        """How the world has changed since the result that a failed recovery would fall back on."""
 
     @property
     def clean(self) -> bool:
@@ -64,24 +73,34 @@ class Ledger:
             return self._declared[group].get(name, "repeat")
         return self._declared[group].get(name)
 
-    def admit(self, group: Group, call: ToolCall, step_id: str) -> Entry | None:
+    def declare(self, more: Recovery) -> None:
+        """Adds declarations. They give way to ours, unless ours is `repeat`."""
+        for group, declared in (("tools", more.tools), ("nodes", more.nodes)):
+            for name, declaration in declared.items():
+                if self._declared[group].get(name) in (None, "repeat"):
+                    self._declared[group][name] = declaration
+
+    def admit(self, group: Group, call: ToolCall, step_id: str, context: str = "") -> Entry | None:
         """Asks before a call. An entry that is already `done` answers it; None needs no record."""
         declaration = self.declaration(group, call.name)
         if declaration == "repeat":
             return None
+        new = Entry(group, call, step_id, declaration, context)
+        key = new.key
         with self._lock:
             for entry in self._entries:
-                if entry.withdrawn and (entry.group, entry.call.signature) == (
-                    group,
-                    call.signature,
-                ):
+                if entry.withdrawn and entry.key == key:
                     entry.step_id, entry.withdrawn = step_id, False
                     self._effects.append(Effect(tool=call.name, action="replayed"))
                     return entry
-            if self._repeat_only or f"{group}:{call.name}" in self._spent:
+            if self._undone[key]:
+                self._undone[key] -= 1
+            elif (
+                self._repeat_only or f"{group}:{call.name}" in self._spent or key in self._standing
+            ):
                 self._effects.append(Effect(tool=call.name, action="refused"))
                 raise AttemptEnded(f"{call.name} has already run, and may not run again")
-            return self._add(Entry(group, call, step_id, declaration))
+            return self._add(new)
 
     def witness(self, node: str, tool: str, step_id: str) -> None:
         """Notes a tool that a node ran by hand. Only the node as a whole can be guarded."""
@@ -115,18 +134,22 @@ class Ledger:
             self._rolled_back = True
             self._spent |= self._used_elsewhere
             to_undo = []
+            self._standing.clear()
             for entry in reversed(self._entries):
                 if not isinstance(entry.declaration, Undo):
                     self._spent.add(f"{entry.group}:{entry.call.name}")
                     entry.withdrawn |= entry.step_id in step_ids
                 elif entry.step_id in step_ids:
                     to_undo.append(entry)
+                else:
+                    self._standing.add(entry.key)
             return to_undo
 
     def undone(self, entry: Entry, *, success: bool) -> None:
         name = entry.call.name
         with self._lock:
             self._entries.remove(entry)
+            self._undone[entry.key] += 1
             self._effects.append(Effect(tool=name, action="undone" if success else "undo_failed"))
             self.changes.append(f"{name} was undone" if success else f"undoing {name} failed")
 

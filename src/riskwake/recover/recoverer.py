@@ -17,14 +17,15 @@ from riskwake.recover.settings import Recovery, Undo
 Containment = Callable[[str], AbstractContextManager[None]]
 
 
-class Verdict(NamedTuple):
-    rollback: Rollback
-    redo: Collection[str] = ()
-    agents: Collection[str] = ()
-
-    @property
-    def go(self) -> bool:
-        return self.rollback.decision == "rolled_back"
+class Failure(NamedTuple):
+    report: Report
+    runtime: Rewindable
+    obstacle: str | None
+    barriers: Sequence[Barrier]
+    floor: Collection[str]
+    """The steps that must go in any case."""
+    tokens: int
+    """What this call's re-runs have used so far."""
 
 
 class Recoverer:
@@ -46,36 +47,26 @@ class Recoverer:
         """The budget is for one call: the time that a person takes to answer is not ours."""
         self._began = None
 
-    async def decide(
-        self,
-        report: Report,
-        runtime: Rewindable,
-        *,
-        obstacle: str | None,
-        barriers: Sequence[Barrier],
-        floor: Collection[str],
-        tokens: int,
-        caller: Caller,
-    ) -> Verdict:
-        if len(report.attempts) > self.recovery.max_attempts:
-            return Verdict(Rollback(decision="over_budget", reason="all attempts are used up"))
-        if reason := self.over_budget(tokens):
-            return Verdict(Rollback(decision="over_budget", reason=reason))
-        if reason := obstacle or runtime.obstacle():
-            return Verdict(Rollback(decision="blocked", reason=reason))
-
-        def planner() -> Planner:
-            known = [*barriers, *runtime.barriers(), *self.ledger.barriers()]
-            return Planner(self.recovery, report, runtime, known, floor)
-
-        proposal = planner().propose()
+    async def plan(self, failure: Failure, caller: Caller) -> Plan | Rollback:
+        """What the policy wants, or the decision that there will be no rollback."""
+        if len(failure.report.attempts) > self.recovery.max_attempts:
+            return Rollback(decision="over_budget", reason="all attempts are used up")
+        if reason := self.over_budget(failure.tokens):
+            return Rollback(decision="over_budget", reason=reason)
+        if reason := failure.obstacle or failure.runtime.obstacle():
+            return Rollback(decision="blocked", reason=reason)
+        proposal = self._planner(failure).propose()
         if isinstance(proposal, Rollback):
-            return Verdict(proposal)
-        plan = await self._consult_policy(report, proposal, caller)
-        if isinstance(plan, Rollback):
-            return Verdict(plan)
-        # Afresh, since a call that was still running may have changed the ledger meanwhile.
-        return Verdict(*planner().enforce(plan), plan.agents)
+            return proposal
+        return await self._consult_policy(failure.report, proposal, caller)
+
+    def enforce(self, failure: Failure, plan: Plan) -> tuple[Rollback, set[str]]:
+        """Against the ledger as it is now: a straggler may have called a tool since `plan`."""
+        return self._planner(failure).enforce(plan)
+
+    def _planner(self, failure: Failure) -> Planner:
+        barriers = [*failure.barriers, *failure.runtime.barriers(), *self.ledger.barriers()]
+        return Planner(self.recovery, failure.report, failure.runtime, barriers, failure.floor)
 
     async def undo(self, step_ids: Collection[str], caller: Caller) -> str | None:
         """Takes back the calls of these steps. Stops at the first that fails, and says why."""

@@ -93,5 +93,5 @@ def _recovery(found: "Examination") -> Iterator[tuple[str, str]]:
         ("tool", recovery.tools if recovery else (), found.tools),
         ("node", recovery.nodes if recovery else (), found.nodes),
     ):
-        for name in sorted(set(named) - set(known)):
+        for name in sorted(name for name in named if name.rpartition("/")[2] not in known):
             yield _WARN, f"The declared {kind} {name} was not found. Is it misspelt?"

@@ -10,17 +10,21 @@ from riskwake.adapter import plain
 T = TypeVar("T")
 
 
-class Snapshot(Generic[T]):
+class Copy(Generic[T]):
     """Exact, unlike a checkpoint: tuples stay tuples. What cannot be copied is shared."""
 
     __slots__ = ("_pickled", "_value")
 
     def __init__(self, value: T) -> None:
         self._pickled = _pickled(value)  # several times faster than a deep copy
-        self._value = _copy(value) if self._pickled is None else None
+        self._value = _copy(value) if self._pickled is None else value
 
     def restore(self) -> T:
-        value: T = _copy(self._value) if self._pickled is None else pickle.loads(self._pickled)
+        value: T
+        try:
+            value = _copy(self._value) if self._pickled is None else pickle.loads(self._pickled)
+        except Exception:  # some exceptions, for one, can be written but not read back
+            value = _copy(self._value)
         return value
 
 

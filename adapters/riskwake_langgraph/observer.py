@@ -1,0 +1,117 @@
+"""Tells what a task did from its input and its writes, and records that as steps."""
+
+import time
+from typing import Any
+
+from langchain_core.messages import BaseMessage, ToolMessage
+from langgraph.constants import START
+from langgraph.errors import GraphBubbleUp
+
+from riskwake.adapter import Edge
+from riskwake_langgraph.copies import Fingerprint, fields_of
+from riskwake_langgraph.frames import Frame
+from riskwake_langgraph.guard import Guard
+from riskwake_langgraph.internals import Task, is_state
+from riskwake_langgraph.messages import added, as_messages, last_items, reply_fields, signals_of
+from riskwake_langgraph.turn import Turn
+
+
+class Observer:
+    """What must be noted before a task runs, in order to tell afterwards what it did."""
+
+    def __init__(self, turn: Turn, task: Task) -> None:
+        self._turn, self._task, self._started = turn, task, time.time_ns()
+        self._given = dict(fields_of(task.input))
+        self._last_items = last_items(task.input)
+        checked = turn.trail.keeps_writes and task.name != START
+        self._fingerprint = Fingerprint(task.input) if checked else None
+
+    def finish(self, error: BaseException | None, guard: Guard | None) -> None:
+        turn, frame = self._turn, self._turn.frame
+        step_id: dict[str, Any] = {"id": guard.step_id} if guard else {}
+        if error is not None:
+            frame.error = error
+            if guard:
+                guard.raised(error)
+            is_failure = isinstance(error, Exception) and not isinstance(error, GraphBubbleUp)
+            if is_failure and turn.trail.is_news(error):
+                self._record(str(error), error=type(error).__name__, **step_id)
+            return
+
+        writes = list(self._task.writes)
+        update = {channel: value for channel, value in writes if is_state(channel)}
+        if turn.trail.keeps_writes:
+            turn.trail.unsaved[self._task.id] = frame
+            frame.mutates = bool(self._fingerprint and self._fingerprint.changed_beyond(update))
+        if guard:
+            guard.succeeded(update, writes)
+        if self._task.name != START:
+            self._record_update(frame, update, step_id)
+
+    def _record_update(self, frame: Frame, update: dict[str, Any], step_id: dict[str, Any]) -> None:
+        turn = self._turn
+        spoke = frame.tails != frame.heads
+        messages: list[BaseMessage] = []
+        rest = {}
+        for channel, value in update.items():
+            new = added(value, self._last_items.get(channel))
+            if found := as_messages(channel, new):
+                messages += found
+            elif value is not self._given.get(channel) and (new is value or new):
+                rest[channel] = value
+        if messages and not update.keys() <= self._last_items.keys():  # a copy under another key
+            given = {
+                id(i) for value in self._given.values() if isinstance(value, list) for i in value
+            }
+            messages = [message for message in messages if id(message) not in given]
+        for message in messages:
+            if isinstance(message, ToolMessage) and self._ran_by_hand(message):
+                self._record_tool(message)
+            elif not spoke:
+                fields = reply_fields(message)
+                self._record(str(message.text), message, signals=signals_of(message), **fields)
+            elif turn.trail.provenance.source(message) is None:
+                turn.trail.provenance.alias(message, frame.tails[-1])
+        if step_id or (rest and not spoke and not messages):
+            self._record(next(iter(rest.values())) if len(rest) == 1 else rest, **step_id)
+
+    def _ran_by_hand(self, message: ToolMessage) -> bool:
+        """The node answers a tool call, and no tool that we can guard gave that answer."""
+        frame, provenance = self._turn.frame, self._turn.trail.provenance
+        asker = provenance.asker(message.tool_call_id)
+        if asker is None or provenance.answered(message.tool_call_id) or frame.children:
+            return False
+        if asker.id in frame.steps_within and self._task.name == "model":
+            return False  # `create_agent` takes structured output as a call, and answers it
+        names = {call.name for call in asker.tool_calls if call.id == message.tool_call_id}
+        return not names & frame.tools_used
+
+    def _record_tool(self, message: ToolMessage) -> None:
+        turn = self._turn
+        asker = turn.trail.provenance.asker(message.tool_call_id)
+        assert asker is not None
+        call = next(call for call in asker.tool_calls if call.id == message.tool_call_id)
+        step = turn.record(
+            call.name,
+            message.content,
+            kind="tool",
+            answers=call,
+            error="ToolError" if message.status == "error" else None,
+            edges=[Edge(parent=asker.id, evidence="call")],
+            started_ns=self._started,
+        )
+        # LangGraph answers with an error when it declines a call: no tool ran then.
+        if turn.recorder.ledger and not turn.covered and not step.error:
+            turn.recorder.ledger.witness(self._task.name, call.name, step.id)
+
+    def _record(self, content: Any, message: BaseMessage | None = None, **fields: Any) -> None:
+        turn = self._turn
+        read = [
+            item
+            for value in self._given.values()
+            if isinstance(value, list) and value and isinstance(value[-1], BaseMessage)
+            for item in value[-32:]
+            if isinstance(item, BaseMessage) and item is not message
+        ]
+        edges = turn.edges(turn.trail.provenance.edges(turn.agent, read) if message else ())
+        turn.record(turn.agent, content, message, edges=edges, started_ns=self._started, **fields)
