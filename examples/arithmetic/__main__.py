@@ -1,7 +1,9 @@
 """Watches the team work, and rolls it back when it fails. Every error is the model's own."""
 
 import argparse
+import os
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from arithmetic.team import build_team
 from local_model import DEFAULT_MODEL
 
 PROFILE = Path(__file__).with_name("profile")
+PATIENCE_SECONDS = 75
 console = Console(markup=False, highlight=False, soft_wrap=True)
 
 
@@ -50,7 +53,7 @@ def run_task(seed: int, model: BaseChatModel, profile: Path | None) -> riskwake.
         build_team(task, model),
         app="arithmetic",
         check=check,
-        # A model this small answers worse with any correction in its prompt: just sample again.
+        # For this model a correction only costs tokens (docs/benchmarks.md): just sample again.
         recover=riskwake.Recovery(max_attempts=2, correction="none"),
         profile=profile,
         signals=["logprobs"],
@@ -75,7 +78,9 @@ def run_task(seed: int, model: BaseChatModel, profile: Path | None) -> riskwake.
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m arithmetic", description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="the first task")
-    parser.add_argument("--tasks", type=int, default=8, help="stop here, if none fails sooner")
+    parser.add_argument(
+        "--tasks", type=int, default=8, help="at most; it stops at the first repair"
+    )
     add_model_options(parser)
     options = parser.parse_args()
 
@@ -83,16 +88,17 @@ def main() -> None:
     model = load_model(options, options.seed)
     # The profile holds for the model that it was fitted on, and no other.
     profile = PROFILE if options.model == DEFAULT_MODEL else None
+    began, failed = time.monotonic(), []
     for seed in range(options.seed, options.seed + options.tasks):
         report = run_task(seed, model, profile)
-        if len(report.attempts) > 1:
-            command = Path(sys.executable).with_name("riskwake")
-            shown = (
-                command.relative_to(Path.cwd()) if command.is_relative_to(Path.cwd()) else command
-            )
-            console.print(f"\nSee it again with: {shown} show {report.run_id[:8]}")
-            return
-    console.print("\nNo run failed, so nothing was rolled back.")
+        failed += [report] * (len(report.attempts) > 1)
+        if report.recovered or (failed and time.monotonic() - began > PATIENCE_SECONDS):
+            break
+    if not failed:
+        console.print("\nNo run failed, so nothing was rolled back.")
+        return
+    command = os.path.relpath(Path(sys.executable).with_name("riskwake"))
+    console.print(f"\nSee the last failure again with: {command} show {failed[-1].run_id[:8]}")
 
 
 if __name__ == "__main__":
