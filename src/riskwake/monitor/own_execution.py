@@ -67,7 +67,8 @@ class OwnExecution:
         except Exception as error:
             if error is not timeline.recorded_error:
                 with recorder.observing():
-                    timeline.step_ids.append(failure_step(recorder, of.name, error).id)
+                    step = failure_step(recorder, timeline.prompted or of.name, error)
+                    timeline.step_ids.append(step.id)
             raise
         except BaseExceptionGroup as group:  # a TaskGroup wraps what unwinds its tasks
             if recorder.ended is None or group.subgroup(AttemptEnded) is None:

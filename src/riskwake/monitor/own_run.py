@@ -33,6 +33,8 @@ class Timeline:
     barriers: list[Barrier] = field(default_factory=list)
     verdict: bool | Failed | None = None
     recorded_error: BaseException | None = None
+    prompted: str | None = None
+    """The last agent whose correction was asked for. An exception counts as its step."""
     open: bool = True
 
 
@@ -174,6 +176,7 @@ class AgentRun:
         """In a re-run, the text to add to this agent's prompt, and not to its history."""
         self._require_open()
         self._recorder.proceed()
+        self._timeline.prompted = agent
         return self._recorder.correction_for(agent)
 
     def outcome(self, verdict: bool | Failed) -> None:
