@@ -1,0 +1,128 @@
+"""The watched app: another face on the same team or agent, whose calls are runs."""
+
+import functools
+import os
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any
+
+from autogen_agentchat.messages import BaseChatMessage
+from autogen_agentchat.teams import BaseGroupChat
+
+from riskwake.adapter import Watcher
+from riskwake_autogen import hooks, internals
+from riskwake_autogen.execution import Invocation, TeamExecution
+from riskwake_autogen.intercept import Invoked, last
+from riskwake_autogen.place import current_place
+
+
+@dataclass
+class _Watch:
+    watcher: Watcher
+    base: type
+    conversation_id: str = ""
+    opening: object = None
+    """The conversation's first message. After a reset, or with another state loaded, it differs."""
+
+
+def watcher_of(app: object) -> Watcher | None:
+    watch: _Watch | None = getattr(app, "_riskwake_watch", None)
+    return watch.watcher if watch else None
+
+
+def watched(app: Any, watcher: Watcher) -> Any:
+    base: Any = app._riskwake_watch.base if watcher_of(app) else type(app)
+    view: Any = object.__new__(_watched_class(base))
+    view.__dict__ = app.__dict__  # one state, whichever of the two is called
+    view._riskwake_watch = _Watch(watcher, base)
+    return view
+
+
+@functools.lru_cache(maxsize=256)
+def _watched_class(base: Any) -> type:
+    members: dict[str, Any] = {"__slots__": ("_riskwake_watch",)}
+    members |= {name: getattr(base, name) for name in ("__module__", "__qualname__", "__doc__")}
+    for name in ("run",) if issubclass(base, BaseGroupChat) else ("run", "on_messages"):
+        members |= _entries(base, name)
+    subclass: type = type(base)(base.__name__, (base,), members)
+    return subclass
+
+
+def _entries(base: type, name: str) -> dict[str, Any]:
+    """The method and its streaming form. Within another watched run, they are part of that one."""
+
+    async def plain(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if _is_guest(self):
+            return await getattr(base, name)(self, *args, **kwargs)
+        return await last(_drive(self, name, args, kwargs))
+
+    def streaming(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if _is_guest(self):
+            return getattr(base, f"{name}_stream")(self, *args, **kwargs)
+        return _drive(self, f"{name}_stream", args, kwargs)
+
+    entries = {name: plain, f"{name}_stream": streaming}
+    for key, entry in entries.items():
+        functools.update_wrapper(entry, getattr(base, key), updated=())
+    return entries
+
+
+def _is_guest(app: Any) -> bool:
+    if (place := current_place()) is None:
+        return False
+    if (settings := app._riskwake_watch.watcher.settings) is not place.recorder.settings:
+        with place.recorder.observing():
+            place.scene.host(settings)
+    return True
+
+
+async def _drive(
+    app: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> AsyncGenerator[Any, None]:
+    watch: _Watch = app._riskwake_watch
+    streams, invocation = name.endswith("_stream"), None
+    with watch.watcher.contained():
+        hooks.install()
+        invocation = _open(watch, Invoked(getattr(watch.base, name), app, args, kwargs), streams)
+    if invocation is None:
+        invoked = Invoked(getattr(watch.base, name), app, args, kwargs)
+        async with aclosing(invoked.stream() if streams else invoked.as_stream()) as items:
+            async for item in items:
+                yield item
+        return
+
+    failure = None
+    invocation.hold(True)
+    try:
+        async with aclosing(invocation.call.astream(TeamExecution(invocation))) as items:
+            async for item in items:
+                yield item
+    except Exception as error:
+        failure = next((own for cause, own in invocation.reported_as if cause is error), error)
+    finally:
+        invocation.hold(False)
+        invocation.archive.close()
+        with watch.watcher.contained():
+            watch.opening = internals.opening(app)
+    if failure is not None:
+        raise failure
+    if invocation.result is not None or not streams:
+        yield invocation.result
+
+
+def _open(watch: _Watch, invoked: Invoked, streams: bool) -> Invocation | None:
+    """None for a call that AutoGen will refuse."""
+    app = invoked.owner
+    if isinstance(app, BaseGroupChat) and internals.is_running(app):
+        return None
+    input = invoked.argument(0, "task" if "task" in invoked.kwargs else "messages")
+    listed = input if isinstance(input, list | tuple) else [] if input is None else [input]
+    if not all(isinstance(message, str | BaseChatMessage) for message in listed):
+        return None
+    opening = internals.opening(app)
+    if opening is None or opening != watch.opening:
+        watch.conversation_id = os.urandom(16).hex()
+    words = "\n\n".join(m if isinstance(m, str) else m.to_text() for m in listed)
+    call = watch.watcher.open(input, task=words or None, conversation_id=watch.conversation_id)
+    return Invocation(call=call, invoked=invoked, streams=streams, task=listed)

@@ -1,0 +1,194 @@
+"""One execution of a team or an agent.
+
+A rollback puts all back as it was before the call, makes the same call again, and answers each
+kept turn, choice of speaker, model call and tool call from its recording.
+"""
+
+from collections.abc import AsyncGenerator, Collection, Iterable, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from autogen_agentchat.base import Response, TaskResult
+from autogen_agentchat.messages import BaseChatMessage, ModelClientStreamingChunkEvent
+from autogen_agentchat.teams import BaseGroupChat
+from autogen_core import CancellationToken
+
+from riskwake.adapter import Barrier, Call, Recorder
+from riskwake_autogen import internals, state
+from riskwake_autogen.frames import Frame
+from riskwake_autogen.intercept import Invoked
+from riskwake_autogen.place import Place, restore_or_end
+from riskwake_autogen.scene import Scene, tells_of
+from riskwake_autogen.state import Archive, Saved
+from riskwake_autogen.transcript import Transcript
+from riskwake_autogen.twins import twins_of
+
+_SHARED = "another call used the same agent meanwhile"
+
+
+@dataclass(kw_only=True)
+class Invocation:
+    """What all the executions of one call share."""
+
+    call: Call
+    invoked: Invoked
+    streams: bool
+    task: Sequence[str | BaseChatMessage]
+    task_steps: list[str] = field(default_factory=list)
+    archive: Archive = field(default_factory=Archive)
+    origins: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    barriers: list[Barrier] = field(default_factory=list)
+    transcript: Transcript = field(default_factory=Transcript)
+    reported_as: list[tuple[Exception, Exception]] = field(default_factory=list)
+    """Each error that riskwake judged, and the RuntimeError that the caller is to get for it."""
+    result: Any = None
+
+    def hold(self, held: bool) -> None:
+        """Between executions the team is idle, but not free for another call."""
+        if isinstance(self.invoked.owner, BaseGroupChat):
+            internals.set_running(self.invoked.owner, held)
+
+
+class TeamExecution:
+    _scene: Scene
+
+    def __init__(
+        self,
+        invocation: Invocation,
+        root: Frame | None = None,
+        earlier: Self | None = None,
+        twins: dict[int, Any] | None = None,
+    ) -> None:
+        self.output: Any = None
+        self.paused = False
+        self.replayable = False
+        self._of, self._earlier, self._twins = invocation, earlier, twins
+        self._root = root or Frame("call", resumable=True)
+        self._streamed: list[Any] = []
+        self._withdrawn = False
+        self._left: list[Saved] | None = None
+        """The state as this execution left it, once a later one has changed that."""
+
+    async def stream(self, recorder: Recorder) -> AsyncGenerator[Any, None]:
+        of, foreground = self._of, self._twins is None
+        root = await self._prepare(recorder)
+        invoked = of.invoked
+        if self._twins is not None:
+            invoked = replace(invoked, owner=self._twins[id(invoked.owner)])
+            invoked = invoked.with_argument(1, "cancellation_token", CancellationToken())
+        else:
+            of.hold(False)
+        try:
+            source = invoked.stream() if of.streams else invoked.as_stream()
+            async with aclosing(root.iterate(source)) as items:
+                async for item in items:
+                    if not of.streams or isinstance(item, TaskResult | Response):
+                        self.output = item
+                    elif foreground:
+                        if not isinstance(item, ModelClientStreamingChunkEvent):
+                            self._streamed.append(item)
+                        for news in of.transcript.show([item]):
+                            yield news
+        except RuntimeError as error:
+            failure = error
+        else:
+            return
+        finally:
+            if foreground:
+                of.hold(True)
+                self._note_whether_replayable(recorder)
+        raise self._cause_of(failure)
+
+    def reach(self, step_ids: Collection[str]) -> set[str]:
+        targets, steps = set(step_ids), self._root.steps
+        if outside := targets - steps:  # the task, which precedes all
+            return outside | steps
+        return steps - self._root.reopened(targets).steps
+
+    def barriers(self) -> Sequence[Barrier]:
+        return self._of.barriers
+
+    def obstacle(self) -> str | None:
+        token = self._of.invoked.argument(1, "cancellation_token")
+        if self._scene.stopped_from_outside or (token is not None and token.is_cancelled()):
+            return "the run was stopped from outside"
+        return _SHARED if self._of.archive.shared else None
+
+    def fork(self, redo: Collection[str], *, background: bool = False) -> Self:
+        twins = twins_of(self._of.invoked.owner) if background else None
+        if background and twins is None:
+            raise RuntimeError("the app can no longer be copied")
+        return type(self)(self._of, self._root.reopened(set(redo)), self, twins)
+
+    def withdrawal(self) -> Iterable[Any]:
+        self._withdrawn = True
+        self._of.transcript.rewind(self._scene.recorder.number)
+        return ()
+
+    async def adopt(self) -> Iterable[Any]:
+        of = self._of
+        if self._left is not None:
+            if of.archive.shared:
+                raise RuntimeError(_SHARED)
+            await state.restore([*of.archive.start.values(), *self._left])
+        news = of.transcript.show(self._streamed) if self._withdrawn else []
+        of.result = of.transcript.as_shown(self.output)
+        return [*news, *of.transcript.notice()]
+
+    async def _prepare(self, recorder: Recorder) -> Place:
+        of, background = self._of, self._twins is not None
+        scene = self._scene = Scene(
+            recorder=recorder,
+            archive=of.archive if recorder.ledger and not background else None,
+            origins=dict(of.origins) if background else of.origins,
+            barriers=[] if background else of.barriers,
+            twins=self._twins,
+            host=of.call.run.host,
+            authors={step.id: step.agent for step in recorder.steps if step.kind == "agent"},
+        )
+        root = Place(scene, self._root)
+        if self._earlier is None:
+            with recorder.observing():
+                self._record_task(recorder)
+            await root.touch(of.invoked.owner)
+        else:
+            if not background:
+                await self._earlier._step_aside(scene)
+            await restore_or_end(scene, self._start())
+        root.begin_from(of.task_steps)
+        return root
+
+    def _start(self) -> list[Saved]:
+        start = self._of.archive.start.values()
+        return [s for s in start if self._twins is None or id(s.part.owner) in self._twins]
+
+    async def _step_aside(self, following: Scene) -> None:
+        archive = self._of.archive
+        with following.recorder.observing():
+            if not archive.shared:
+                self._left = [await archive.save(saved.part) for saved in archive.start.values()]
+                return
+        raise following.end(_SHARED if archive.shared else "the state could not be saved")
+
+    def _record_task(self, recorder: Recorder) -> None:
+        for message in self._of.task:
+            text = message if isinstance(message, str) else message.to_text()
+            step = recorder.record(recorder.draft("user", text, kind="user"))
+            self._of.task_steps.append(step.id)
+            if not isinstance(message, str):
+                self._of.origins[message.id] = (step.id,)
+
+    def _note_whether_replayable(self, recorder: Recorder) -> None:
+        recovery = recorder.settings.recover
+        if self._earlier is None and recovery and recovery.replay and not recorder.unsound:
+            twins = twins_of(self._of.invoked.owner) or {}
+            self.replayable = all(owner in twins for owner, _ in self._of.archive.start)
+
+    def _cause_of(self, error: RuntimeError) -> Exception:
+        """A team's error holds a whole traceback, which makes a poor reason for a model to read."""
+        for cause in self._scene.errors:
+            if tells_of(error, cause):
+                self._of.reported_as.append((cause, error))
+                return cause
+        return error

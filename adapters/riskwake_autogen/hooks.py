@@ -1,0 +1,41 @@
+"""Where the adapter steps in."""
+
+import functools
+
+from autogen_agentchat.base import ChatAgent, TerminationCondition
+from autogen_agentchat.teams import BaseGroupChat
+from autogen_core.code_executor import CodeExecutor
+from autogen_core.models import ChatCompletionClient
+from autogen_core.tools import BaseStreamTool, BaseTool, Workbench
+
+from riskwake_autogen import internals, models, teams, tools, turns
+from riskwake_autogen.intercept import Hook, intercept
+
+_HOOKS: list[tuple[type, str, Hook]] = [
+    (*internals.SELECT, teams.on_selection),
+    (*internals.ORCHESTRATOR_HEARS, teams.on_thread_update),
+    (TerminationCondition, "__call__", teams.on_condition),
+    (ChatAgent, "on_messages", turns.on_messages),
+    (ChatAgent, "on_messages_stream", turns.on_messages_stream),
+    (ChatCompletionClient, "create", models.on_create),
+    (ChatCompletionClient, "create_stream", models.on_create_stream),
+    (Workbench, "call_tool", tools.on_workbench),
+    (Workbench, "call_tool_stream", tools.on_workbench_stream),
+    (BaseTool, "run", tools.on_tool),
+    (BaseStreamTool, "run_stream", tools.on_tool_stream),
+    (CodeExecutor, "execute_code_blocks", tools.on_code),
+]
+
+
+def install() -> None:
+    """Before each run, since the app may have defined new kinds of agent, client or tool."""
+    _install_on_teams()
+    for root, name, hook in _HOOKS:
+        intercept(root, name, hook)
+
+
+@functools.cache
+def _install_on_teams() -> None:
+    intercept(BaseGroupChat, "run_stream", teams.on_run, subclasses=False)
+    handlers, name = internals.HANDLE
+    setattr(handlers, name, teams.handling(getattr(handlers, name)))

@@ -1,0 +1,83 @@
+"""Hooks on a method of a class and of all its subclasses. Outside a watched run they do nothing."""
+
+import functools
+import inspect
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from riskwake_autogen.place import Place, current_place
+
+
+@dataclass(frozen=True, slots=True)
+class Invoked:
+    """A call of a method, not yet made."""
+
+    method: Callable[..., Any]
+    owner: Any
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    def __call__(self) -> Any:
+        return self.method(self.owner, *self.args, **self.kwargs)
+
+    def argument(self, position: int, name: str) -> Any:
+        return self.args[position] if position < len(self.args) else self.kwargs.get(name)
+
+    def with_argument(self, position: int, name: str, value: Any) -> "Invoked":
+        if position < len(self.args):
+            return replace(self, args=(*self.args[:position], value, *self.args[position + 1 :]))
+        return replace(self, kwargs={**self.kwargs, name: value})
+
+    async def stream(self) -> AsyncGenerator[Any, None]:
+        """Puts the call off until the first item is wanted, so that it is made within its frame."""
+        items = self()
+        try:
+            async for item in items:
+                yield item
+        finally:
+            if isinstance(items, AsyncGenerator):
+                await items.aclose()
+
+    async def as_stream(self) -> AsyncGenerator[Any, None]:
+        """So that one hook serves a method's plain and streaming forms."""
+        yield await self()
+
+
+Hook = Callable[[Place, Invoked], Any]
+"""Returns what the method would: an awaitable, or an async generator."""
+
+
+async def last(items: AsyncIterator[Any]) -> Any:
+    return [item async for item in items][-1]
+
+
+async def stream_of(items: Iterable[Any]) -> AsyncGenerator[Any, None]:
+    for item in items:
+        yield item
+
+
+def intercept(root: type, name: str, hook: Hook, *, subclasses: bool = True) -> None:
+    """Call it again to reach the subclasses that were defined since."""
+    method = getattr(root, name, None)
+    if not getattr(method, "_riskwake", None) and not getattr(method, "__isabstractmethod__", None):
+        method = inspect.getattr_static(root, name, None)
+        if inspect.isfunction(method):
+            setattr(root, name, _hooked(method, hook))
+    subclass: type
+    for subclass in type.__subclasses__(root) if subclasses else ():
+        intercept(subclass, name, hook)
+
+
+def _hooked(method: Callable[..., Any], hook: Hook) -> Callable[..., Any]:
+    def plain(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if (place := current_place()) is None:
+            return method(self, *args, **kwargs)
+        return hook(place, Invoked(method, self, args, kwargs))
+
+    async def coroutine(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return await plain(self, *args, **kwargs)
+
+    hooked = functools.wraps(method)(coroutine if inspect.iscoroutinefunction(method) else plain)
+    vars(hooked)["_riskwake"] = True
+    return hooked

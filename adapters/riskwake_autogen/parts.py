@@ -1,0 +1,82 @@
+"""What an app is made of, as its attributes tell."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from autogen_agentchat.agents import AssistantAgent, BaseChatAgent
+from autogen_agentchat.base import ChatAgent, Team
+from autogen_agentchat.teams import BaseGroupChat
+
+from riskwake_autogen import internals
+
+
+def attributes(owner: object) -> dict[str, Any]:
+    return getattr(owner, "__dict__", {})
+
+
+def held(owner: object, kinds: type | tuple[type, ...]) -> Iterator[Any]:
+    """The attributes of these kinds, and those in lists and dicts of them."""
+    for value in attributes(owner).values():
+        items = value.values() if isinstance(value, dict) else value
+        if isinstance(value, kinds):
+            yield value
+        elif isinstance(value, list | tuple | dict) and isinstance(next(iter(items), None), kinds):
+            yield from (item for item in items if isinstance(item, kinds))
+
+
+def within(root: object, kinds: type | tuple[type, ...]) -> list[Any]:
+    """The root, and all of these kinds that can be reached from it."""
+    found: dict[int, object] = {}
+    stack = [root]
+    while stack:
+        if id(part := stack.pop()) not in found:
+            found[id(part)] = part
+            stack.extend(held(part, kinds))
+    return list(found.values())
+
+
+def members(app: object) -> list[Any]:
+    return within(app, (ChatAgent, Team))
+
+
+def defined_in(part: object, method: str, package: str) -> bool:
+    return str(getattr(type(part), method).__module__).startswith(package)
+
+
+def only_asks_and_calls(agent: ChatAgent) -> bool:
+    """Whether a turn follows from its replies and results alone, and so can be resumed midway."""
+    if not defined_in(agent, "on_messages", "autogen_agentchat"):
+        return False
+    modules = ("_assistant_agent", "_message_filter_agent", "_society_of_mind_agent")
+    return type(agent).on_messages_stream.__module__.endswith(modules)
+
+
+def acts_unseen(agent: ChatAgent) -> bool:
+    """AutoGen's agents that drive a browser, or keep a thread on a provider's server."""
+    return defined_in(agent, "on_messages_stream", "autogen_ext") or defined_in(
+        agent, "on_messages", "autogen_ext"
+    )
+
+
+def saves_itself(agent: ChatAgent) -> bool:
+    return not defined_in(agent, "save_state", "autogen_agentchat")
+
+
+def is_custom_without_state(agent: object) -> bool:
+    return (
+        isinstance(agent, BaseChatAgent)
+        and not isinstance(agent, AssistantAgent)
+        and not defined_in(agent, "on_messages", "autogen_")
+        and not saves_itself(agent)
+    )
+
+
+def obstacle(found: list[Any]) -> str | None:
+    """Why the state of these agents and teams cannot be restored, if it cannot."""
+    for member in found:
+        if isinstance(member, BaseGroupChat):
+            if not internals.is_local(member):
+                return f"team {member.name} is on a distributed runtime"
+        elif isinstance(member, Team):
+            return f"team {member.name} is not a group chat"
+    return None

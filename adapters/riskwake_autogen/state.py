@@ -1,0 +1,174 @@
+"""Saves and restores agents and teams.
+
+A team's own `save_state` forgets much, and is consistent only between runs. So each part is saved
+by itself, at a moment when it is at rest: an agent after its turn, a manager after its choice.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar, Literal, NamedTuple
+
+from autogen_agentchat.base import TerminationCondition
+from autogen_agentchat.conditions import ExternalTermination
+from autogen_agentchat.messages import BaseMessage
+from autogen_agentchat.teams import BaseGroupChat, DiGraphEdge
+from autogen_core.model_context import ChatCompletionContext
+from autogen_core.models import (
+    AssistantMessage,
+    FunctionExecutionResultMessage,
+    SystemMessage,
+    UserMessage,
+)
+
+from riskwake.adapter import Snapshot
+from riskwake_autogen import internals, parts
+
+MESSAGES = (
+    BaseMessage,
+    SystemMessage,
+    UserMessage,
+    AssistantMessage,
+    FunctionExecutionResultMessage,
+)
+_IMMUTABLE = (*MESSAGES, DiGraphEdge)
+
+Aspect = Literal["agent", "manager", "conditions", "inboxes"]
+
+
+class Part(NamedTuple):
+    owner: Any
+    aspect: Aspect
+
+    @property
+    def key(self) -> tuple[int, Aspect]:
+        return id(self.owner), self.aspect
+
+
+class Saved(NamedTuple):
+    part: Part
+    snapshot: Snapshot[Any]
+
+
+def parts_of(members: Iterable[object]) -> Iterator[Part]:
+    for member in members:
+        if isinstance(member, BaseGroupChat):
+            yield from (
+                Part(member, "manager"),
+                Part(member, "conditions"),
+                Part(member, "inboxes"),
+            )
+        else:
+            yield Part(member, "agent")
+
+
+class Archive:
+    """The snapshots of one call."""
+
+    _users: ClassVar[dict[int, "Archive"]] = {}
+
+    def __init__(self) -> None:
+        self.start: dict[tuple[int, Aspect], Saved] = {}
+        """Each part as it was before the call first reached it."""
+        self.shared = False
+        """Another call has used one of the same model contexts meanwhile."""
+        self._latest: dict[tuple[int, Aspect], Snapshot[Any]] = {}
+        self._contexts: list[object] = []
+
+    async def admit(self, part: Part) -> None:
+        if part.key not in self.start:
+            self.start[part.key] = await self.save(part)
+            for context in parts.held(part.owner, ChatCompletionContext):
+                self._contexts.append(context)
+                if (user := self._users.get(id(context), self)) is not self:
+                    self.shared = user.shared = True
+                self._users[id(context)] = self
+
+    async def save(self, part: Part) -> Saved:
+        snapshot = Snapshot(await _read(part), self._latest.get(part.key), immutable=_IMMUTABLE)
+        self._latest[part.key] = snapshot
+        return Saved(part, snapshot)
+
+    def close(self) -> None:
+        for context in self._contexts:
+            if self._users.get(id(context)) is self:
+                del self._users[id(context)]
+
+
+async def restore(state: Iterable[Saved], twins: Mapping[int, Any] | None = None) -> None:
+    """With `twins`, onto the copies that it gives for the ids of the originals."""
+    for (owner, aspect), snapshot in state:
+        await _write(Part(twins[id(owner)] if twins else owner, aspect), snapshot.restore())
+
+
+async def _read(part: Part) -> Any:
+    owner = part.owner
+    if part.aspect == "inboxes":
+        return dict(enumerate(await internals.inboxes(owner)))
+    if part.aspect == "conditions":
+        return dict(enumerate(map(_data_of, _conditions(owner))))
+    if part.aspect == "manager":
+        owner = await internals.manager(owner)
+        own = _data_of(owner)
+    elif parts.saves_itself(owner):
+        own = dict(await owner.save_state())
+    else:
+        own = {k: v for k, v in parts.attributes(owner).items() if _may_be_history(v)}
+    contexts = {
+        position: dict(await context.save_state()) if _saves(context) else _data_of(context)
+        for position, context in enumerate(parts.held(owner, ChatCompletionContext))
+    }
+    return {"own": own, "contexts": contexts}
+
+
+async def _write(part: Part, data: Any) -> None:
+    owner = part.owner
+    if part.aspect == "inboxes":
+        for position, inbox in enumerate(await internals.inboxes(owner)):
+            inbox[:] = data[position]
+        return
+    if part.aspect == "conditions":
+        for position, condition in enumerate(_conditions(owner)):
+            parts.attributes(condition).update(data[position])
+        return
+    if part.aspect == "manager":
+        owner = await internals.manager(owner)
+        parts.attributes(owner).update(data["own"])
+    elif parts.saves_itself(owner):
+        await owner.load_state(data["own"])
+    else:
+        for name, history in data["own"].items():
+            now = parts.attributes(owner).get(name)
+            if isinstance(now, list) and (history or _may_be_history(now)):
+                now[:] = history
+    contexts = parts.held(owner, ChatCompletionContext)
+    for context, saved in zip(contexts, data["contexts"].values(), strict=False):
+        if _saves(context):
+            await context.load_state(saved)
+        else:
+            parts.attributes(context).update(saved)
+
+
+def _conditions(team: BaseGroupChat) -> list[TerminationCondition]:
+    """All but a switch that the user holds: it stays as they set it."""
+    found = parts.within(internals.termination(team), TerminationCondition)
+    return [c for c in found if c is not None and not isinstance(c, ExternalTermination)]
+
+
+def _saves(context: ChatCompletionContext) -> bool:
+    return not parts.defined_in(context, "save_state", "autogen_core")
+
+
+def _may_be_history(value: object) -> bool:
+    return isinstance(value, list) and (not value or isinstance(value[-1], MESSAGES))
+
+
+def _data_of(owner: object) -> dict[str, Any]:
+    return {name: value for name, value in parts.attributes(owner).items() if _is_data(value)}
+
+
+def _is_data(value: object) -> bool:
+    if isinstance(value, dict):
+        return all(map(_is_data, value.values()))
+    if isinstance(value, list | set | deque):
+        return _is_data(next(iter(value), None))
+    return value is None or isinstance(value, (str, int, float, *_IMMUTABLE))

@@ -1,0 +1,193 @@
+"""The hooks on a team: its run, its manager's choices, and its termination conditions."""
+
+import asyncio
+import functools
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from typing import Any
+
+from autogen_agentchat.base import TaskResult
+from autogen_agentchat.conditions import ExternalTermination
+from autogen_agentchat.messages import ModelClientStreamingChunkEvent
+from autogen_core.models import CreateResult
+
+from riskwake_autogen import internals
+from riskwake_autogen.intercept import Invoked
+from riskwake_autogen.messages import signals_of
+from riskwake_autogen.place import Place
+from riskwake_autogen.state import Part
+
+
+@dataclass
+class Meeting:
+    """One run of one team."""
+
+    place: Place
+    handlers: set[asyncio.Task[Any]] = field(default_factory=set)
+    failed: bool = False
+    """After the first error, the runtime's shutdown makes more."""
+    heard: tuple[str, ...] = ()
+    """The orchestrator's last step, and those since."""
+    deliberation: list[tuple[Place, CreateResult]] = field(default_factory=list)
+    """The orchestrator's model calls towards its next message."""
+
+
+meetings: dict[internals.Address, Meeting] = {}
+"""A runtime that the app started itself inherits no context from the call."""
+
+
+async def on_run(place: Place, invoked: Invoked) -> AsyncGenerator[Any, None]:
+    team, result = invoked.owner, None
+    if internals.is_running(team):
+        await anext(invoked())  # AutoGen's own refusal
+    with place.enter("team", team.name, parallel=place.kind == "team", resumable=True) as here:
+        if here.replays:
+            *messages, result = await here.replay()
+            for message in messages:
+                yield message
+        else:
+            here.subject, here.agent = team, internals.manager_name(team)
+            await here.touch(team)
+            outputs = []
+            async with aclosing(_meet(here, invoked)) as items:
+                async for item in items:
+                    if not isinstance(item, ModelClientStreamingChunkEvent):
+                        outputs.append(item)
+                    if isinstance(item, TaskResult):
+                        result = item  # held, since the team is not at rest until its stream ends
+                    else:
+                        yield item
+            origins = (here.scene.origins.get(getattr(m, "id", "")) for m in reversed(outputs))
+            here.tails = next(filter(None, origins), here.heads)
+            await here.finish(outputs)
+    yield result
+
+
+async def _meet(here: Place, invoked: Invoked) -> AsyncGenerator[Any, None]:
+    address = internals.address(here.subject)
+    meeting = meetings[address] = Meeting(here, heard=here.heads)
+    internals.forget_errors(here.subject)
+    try:
+        async with aclosing(here.iterate(invoked.stream())) as items:
+            async for item in items:
+                yield item
+    except Exception:
+        await _settle(meeting)
+        if here.recorder.ended is None:
+            raise
+    else:
+        await _settle(meeting)
+    finally:
+        if meetings.get(address) is meeting:
+            del meetings[address]
+        internals.forget_errors(here.subject)
+    here.scene.raise_if_ended()
+
+
+async def _settle(meeting: Meeting) -> None:
+    """When an agent raises, AutoGen leaves its parallel siblings running."""
+    here, scene = meeting.place, meeting.place.scene
+    here.release_children()
+    if scene.people_asked:
+        here.recorder.unsound = "a person had been asked, and had not answered"
+    elif here.recorder.ledger is not None or here.recorder.ended:
+        with here.recorder.observing():
+            await internals.settle(here.subject, meeting.handlers)
+
+
+def handling(handle: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
+    @functools.wraps(handle)
+    async def hooked(handler: Any, message: Any, ctx: Any) -> Any:
+        address = internals.team_address(handler)
+        if (meeting := meetings.get(address)) is None or (task := asyncio.current_task()) is None:
+            return await handle(handler, message, ctx)
+        here = meeting.place
+        internals.forget_speakers(handler, message)
+        meeting.handlers.add(task)
+        try:
+            return await here.run(lambda: handle(handler, message, ctx))
+        except Exception as error:
+            if internals.is_manager(handler) and not meeting.failed:
+                _record_failure(here, error)
+            meeting.failed = True
+            raise
+        except BaseException as error:
+            if not here.scene.ended_by(error):
+                raise
+            # The runtime would swallow it, and leave the team's stream waiting for ever.
+            if meetings.get(address) is meeting:
+                internals.stop(here.subject)
+        finally:
+            meeting.handlers.discard(task)
+
+    return hooked
+
+
+def _record_failure(place: Place, error: Exception) -> None:
+    with place.recorder.observing(), place.enter("note", "failure") as here:
+        here.begin_from(step.id for step in place.recorder.steps[-1:])
+        if place.scene.is_news(error):
+            here.record(here.agent, str(error), error=type(error).__name__)
+
+
+async def on_selection(place: Place, invoked: Invoked) -> Any:
+    """Kept choices stand, the one of the suspect among them: a selector might choose another."""
+    if place.kind != "team":
+        return await invoked()
+    with place.enter("selection") as here:
+        if here.replays:
+            return (await here.replay())[0]
+        speakers = await here.run(invoked)
+        await here.finish([speakers], [Part(place.subject, "manager")])
+        return speakers
+
+
+async def on_condition(place: Place, invoked: Invoked) -> Any:
+    if place.kind != "team":
+        stop = await invoked()
+    else:
+        with place.enter("condition") as here:
+            if here.replays:
+                return (await here.replay())[0]
+            if (stop := await here.run(invoked)) is None:
+                await here.finish([None], [Part(place.subject, "conditions")])
+    if stop is not None and isinstance(invoked.owner, ExternalTermination):
+        place.scene.stopped_from_outside = True
+    return stop
+
+
+async def on_thread_update(place: Place, invoked: Invoked) -> None:
+    """MagenticOne's orchestrator speaks too: each of its messages is a step."""
+    await invoked()
+    if place.kind != "team" or not (meeting := meetings.get(internals.address(place.subject))):
+        return
+    origins = place.scene.origins
+    with place.recorder.observing():
+        for message in invoked.argument(0, "messages"):
+            if message.id not in origins:
+                meeting.heard = origins[message.id] = await _announce(meeting, message)
+            else:
+                meeting.heard += origins[message.id]
+
+
+async def _announce(meeting: Meeting, message: Any) -> tuple[str, ...]:
+    with meeting.place.enter("note", "message") as here:
+        if here.replays:
+            await here.replay()
+            return here.tails
+        here.begin_from(meeting.heard)
+        calls, meeting.deliberation = meeting.deliberation, []
+        step = here.record(
+            here.agent,
+            message.to_text(),
+            signals=signals_of(calls[-1][1]) if calls else None,
+            input_tokens=sum(reply.usage.prompt_tokens for _, reply in calls),
+            output_tokens=sum(reply.usage.completion_tokens for _, reply in calls),
+            started_ns=(calls[0][0] if calls else here).started_ns,
+        )
+        for call, reply in calls:
+            call.own(step.id)
+            await call.finish([reply.model_copy(update={"logprobs": None})])
+        await here.finish(())
+        return here.tails

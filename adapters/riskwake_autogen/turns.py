@@ -1,0 +1,168 @@
+"""The hook on agents: each turn's edges, its barrier if it is a person's, and its last word."""
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from typing import Any
+
+from autogen_agentchat.agents import AssistantAgent, UserProxyAgent
+from autogen_agentchat.base import Response
+from autogen_agentchat.messages import (
+    BaseChatMessage,
+    ModelClientStreamingChunkEvent,
+    ToolCallExecutionEvent,
+)
+
+from riskwake.adapter import Barrier, Entry, ToolCall, as_text
+from riskwake_autogen import parts, tools
+from riskwake_autogen.intercept import Invoked, last, stream_of
+from riskwake_autogen.place import Place
+
+# Someone who joins late reads the whole history; older messages reach them through newer ones.
+_MAX_NEW_MESSAGES = 32
+
+
+def on_messages(place: Place, invoked: Invoked) -> Any:
+    if place.subject is invoked.owner:  # the same turn, through another of the agent's methods
+        return invoked()
+    return last(_turn(place, invoked, invoked.as_stream()))
+
+
+def on_messages_stream(place: Place, invoked: Invoked) -> Any:
+    if place.subject is invoked.owner:
+        return invoked()
+    return _turn(place, invoked, invoked.stream())
+
+
+async def _turn(
+    place: Place, invoked: Invoked, items: AsyncGenerator[Any, None]
+) -> AsyncGenerator[Any, None]:
+    agent, recovery, response = invoked.owner, place.recorder.settings.recover, None
+    ledger = place.recorder.ledger  # it also knows what inner watched apps declare
+    declared = (recovery is not None and agent.name in recovery.nodes) or (
+        ledger is not None and ledger.declaration("nodes", agent.name) != "repeat"
+    )
+    resumable = parts.only_asks_and_calls(agent) and not declared
+    with place.enter(
+        "turn", agent.name, parallel=place.kind == "team", resumable=resumable
+    ) as here:
+        here.subject, here.agent = agent, agent.name
+        if here.replays:
+            source = stream_of(await here.replay())
+        else:
+            source = _Turn(here, invoked.argument(0, "messages"), declared).take(items)
+        async with aclosing(source):
+            async for item in source:
+                # Held until the turn is on record, since a caller may stop reading at it.
+                if isinstance(item, Response):
+                    response = item
+                else:
+                    yield item
+        await here.wait_for_those_before()
+    if response is not None:
+        yield response
+
+
+class _Turn:
+    def __init__(self, here: Place, messages: Sequence[BaseChatMessage], declared: bool) -> None:
+        self._here, self._messages, self._declared = here, messages, declared
+        self._step_id = here.recorder.new_id()
+        self._is_person = isinstance(here.subject, UserProxyAgent)
+
+    async def take(self, items: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
+        here, scene = self._here, self._here.scene
+        with here.recorder.observing():
+            self._find_parents()
+        await here.touch(here.subject)
+        entry = self._guard()
+        answered = entry is not None and entry.done
+        source = (
+            stream_of(await here.repeat(entry.receipt))
+            if entry and answered
+            else here.iterate(items)
+        )
+        outputs = []
+        scene.people_asked += self._is_person
+        try:
+            async with aclosing(source):
+                async for item in source:
+                    scene.raise_if_ended()  # AutoGen takes a refused tool call for a result
+                    if isinstance(item, ToolCallExecutionEvent) and here.frame.resumable:
+                        await tools.note_failures(here, item)
+                    if not isinstance(item, ModelClientStreamingChunkEvent):
+                        outputs.append(item)
+                    yield item
+        except Exception as error:
+            scene.raise_if_ended()
+            with here.recorder.observing():
+                self._record_failure(error)
+            raise
+        finally:
+            scene.people_asked -= self._is_person
+        if response := next((o for o in reversed(outputs) if isinstance(o, Response)), None):
+            with here.recorder.observing():
+                self._record(response.chat_message)
+                await here.finish(outputs)
+                if entry is not None and not answered:
+                    entry.complete(response.chat_message.to_text(), here.frame.recording)
+
+    def _find_parents(self) -> None:
+        here, scene = self._here, self._here.scene
+        # A message that no step of this run made stands for whatever led here.
+        heard = [
+            step
+            for message in list(self._messages or ())[-_MAX_NEW_MESSAGES:]
+            for step in scene.origins.setdefault(message.id, here.heads)
+        ]
+        here.begin_from([*scene.last_turns.get(id(here.subject), ()), *heard] or here.heads)
+
+    def _guard(self) -> Entry | None:
+        here, name = self._here, self._here.agent
+        if self._is_person:
+            if here.scene.twins is not None:
+                raise here.scene.end("a replay must not ask a person")
+            self._bar(f"{name} asked a person, and what came before stands")
+        if self._declared:
+            shown = [as_text(message.to_text()) for message in self._messages]
+            return here.admit("nodes", ToolCall(name=name, arguments=[*shown]), self._step_id)
+        if parts.acts_unseen(here.subject):
+            fix = f'Recovery(nodes={{"{name}": "repeat"}}) if it is safe to run again'
+            self._bar(f"agent {name} acts without tools, and is not declared", fix)
+        return None
+
+    def _bar(self, reason: str, fix: str | None = None) -> None:
+        here = self._here
+        here.own(self._step_id)
+        barrier = Barrier(step_id=self._step_id, name=here.agent, reason=reason, fix=fix)
+        here.scene.barriers.append(barrier)
+
+    def _record(self, message: BaseChatMessage) -> None:
+        """A step for the message, unless those within the turn already stand for it."""
+        here, origins, text = self._here, self._here.scene.origins, message.to_text()
+        summarises = isinstance(here.subject, AssistantAgent) and parts.only_asks_and_calls(
+            here.subject
+        )
+        if self._is_person:
+            here.record(here.agent, text, id=self._step_id, kind="user", edges=())
+        elif here.frame.children and message.id in origins:
+            here.tails = origins[message.id]
+        elif not here.frame.children or not (summarises or text == here.said):
+            # What the turn's own model calls used is on their steps already.
+            usage = None if here.frame.children else message.models_usage
+            here.record(
+                here.agent,
+                text,
+                id=self._step_id,
+                input_tokens=usage and usage.prompt_tokens,
+                output_tokens=usage and usage.completion_tokens,
+            )
+        here.frame.speaker = id(here.subject)
+        origins[message.id] = here.scene.last_turns[id(here.subject)] = here.tails
+
+    def _record_failure(self, error: Exception) -> None:
+        here = self._here
+        if here.scene.is_news(error):
+            here.record(here.agent, str(error), id=self._step_id, error=type(error).__name__)
+            # A reply that could not be used must be asked for again.
+            for child in here.frame.children[-1:]:
+                if child.kind == "model":
+                    child.steps.add(self._step_id)
