@@ -20,6 +20,7 @@ from graphs import Nodes, chain, faulty, recovering, run
 from riskwake.formats.span_file import recordings_of
 from riskwake.learn.fit import fit
 from riskwake.learn.fitting import FitLog
+from riskwake.model.fit_report import FitReport
 from riskwake.model.label import Label
 from riskwake.model.recording import Recording
 from riskwake.model.risk_profile import RiskProfile
@@ -61,7 +62,7 @@ def calibrated_store(url):
     ]
     profile = fit(labelled, RiskProfile(), 0, FitLog())
     with closing(Store(url)) as store:
-        store.profiles.offer("shop", profile, "{}")
+        store.profiles.offer("shop", profile, FitReport(profile_id=profile.id))
         store.profiles.activate("shop", profile.id)
     with serving(store=url) as server:
         for trace in later:

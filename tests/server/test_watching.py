@@ -11,6 +11,7 @@ from prometheus_client import REGISTRY
 
 import riskwake
 from graphs import Nodes, chain, faulty, no_wrong_answer, recovering, run
+from riskwake.model.fit_report import FitReport
 from riskwake.model.profile import Profile
 from riskwake.model.risk_profile import RiskProfile
 from riskwake.monitor import profiles, remote
@@ -75,7 +76,7 @@ def test_the_app_runs_on_while_the_server_is_down_and_keeps_the_newest(monkeypat
 def test_the_active_profile_is_taken_up_without_a_restart(server, monkeypatch, through):
     monkeypatch.setattr(profiles, "POLL_SECONDS", 0.05)
     profile = Profile(risk=RiskProfile(signal="msp")).sealed()
-    server.service.store.profiles.offer("shop", profile, "{}")
+    server.service.store.profiles.offer("shop", profile, FitReport(profile_id=profile.id))
     where = {"store": "server.db"} if through == "store" else {"endpoint": server.url}
     app, begun = riskwake.watch(graph(), app="shop", **where), team_run()
     server.send_spans(begun.spans[:1])

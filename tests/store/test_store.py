@@ -9,6 +9,7 @@ import pytest
 
 from riskwake.engine.graph import assess
 from riskwake.model.errors import InputError, StoreError
+from riskwake.model.fit_report import FitReport
 from riskwake.model.label import Label
 from riskwake.model.profile import Profile
 from riskwake.model.run import Outcome, Run
@@ -60,7 +61,7 @@ def test_pruning_takes_the_oldest_and_spares_the_labelled(store):
 def test_profiles_are_activated_and_restored_as_a_stack(store):
     first, second = (Profile(weights={"w": bytes([n, 0, 255])}).sealed() for n in (1, 2))
     for profile in (first, second, second):
-        store.profiles.offer("shop", profile, "{}")
+        store.profiles.offer("shop", profile, FitReport(profile_id=profile.id))
         store.profiles.activate("shop", profile.id)
     assert store.profiles.active() == {"shop": second.id}
     assert store.profiles.load(first.id) == first

@@ -5,6 +5,7 @@ from importlib.metadata import version
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
 from prometheus_client import REGISTRY
 from prometheus_client.exposition import choose_encoder
 from starlette.exceptions import HTTPException
@@ -13,6 +14,7 @@ from riskwake.server import otlp_http
 from riskwake.server.api import judgements, profiles, runs
 from riskwake.server.dependencies import Served, needs
 from riskwake.server.guard import Guard
+from riskwake.server.pages import calibration, recovery, run_list, run_page, session
 from riskwake.server.refusal import Refusal
 from riskwake.server.service import Service
 
@@ -48,12 +50,24 @@ def create_app(service: Service) -> FastAPI:
     # Ids may hold slashes, so the routes that end in one come last.
     for router in (judgements.router, profiles.router, runs.router):
         app.include_router(router, prefix="/api/v1")
+    for router in (
+        session.router,
+        run_list.router,
+        run_page.router,
+        calibration.router,
+        recovery.router,
+    ):
+        app.include_router(router, include_in_schema=False)
+    app.mount("/static", StaticFiles(packages=[("riskwake.server.pages", "static")]))
     return app
 
 
 def _refuse(request: Request, refusal: Refusal) -> Response:
-    if request.scope["path"].startswith("/v1/"):
+    path = request.scope["path"]
+    if path.startswith("/v1/"):
         return otlp_http.refuse(request, refusal)
+    if "text/html" in request.headers.get("accept", "") and not path.startswith("/api/"):
+        return session.refuse(request, refusal)
     return JSONResponse({"detail": str(refusal)}, refusal.status, refusal.headers)
 
 

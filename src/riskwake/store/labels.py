@@ -1,19 +1,20 @@
 """Giving and withdrawing labels, and the queue of runs that want one."""
 
-from collections.abc import Sequence
-
 import sqlalchemy as sa
 
 from riskwake.model.errors import InputError
 from riskwake.model.label import Label
+from riskwake.model.run import Run
 from riskwake.store import rows
-from riskwake.store.database import Database, lock
+from riskwake.store.database import Database, lock, select_among
 from riskwake.store.schema import labels, runs, steps
 
 _DECIDED = sa.exists().where(
     labels.c.run_id == runs.c.id, labels.c.says == "decisive", labels.c.origin == "person"
 )
-_WANTING = (sa.text("NOT success"), runs.c.status == "ended", runs.c.risk >= 0, ~_DECIDED)
+# A run that was repaired failed first. Leaving those out would calibrate on the hopeless alone.
+_FAILED_FIRST = sa.text("(NOT success OR recovery = 'repaired')")
+_WANTING = (_FAILED_FIRST, runs.c.status == "ended", runs.c.risk >= 0, ~_DECIDED)
 
 
 class Labels:
@@ -52,10 +53,18 @@ class Labels:
                 connection.scalar(wanting.with_only_columns(sa.func.count(runs.c.draw))) or 0,
             )
 
-    def labelled_runs(self, app: str, limit: int) -> Sequence[str]:
-        """The ids of the newest runs that have any label."""
-        query = sa.select(runs.c.id).where(
+    def labelled(self, app: str, limit: int) -> list[tuple[Run, list[Label]]]:
+        """The newest runs that have any label, each with its labels, oldest first."""
+        query = rows.RUNS_WITH_FEEDBACK.where(
             runs.c.id.in_(sa.select(labels.c.run_id)), runs.c.app == app
         )
         with self._database.reading() as connection:
-            return connection.scalars(query.order_by(runs.c.started_ns.desc()).limit(limit)).all()
+            newest = connection.execute(query.order_by(runs.c.started_ns.desc()).limit(limit))
+            found: dict[str, tuple[Run, list[Label]]] = {
+                run.id: (run, []) for run in (rows.read_run(*row) for row in newest)
+            }
+            columns = labels.c.id, labels.c.step_id, labels.c.says, labels.c.origin
+            given = select_among(connection, labels.c.run_id, found, *columns)
+        for run_id, _, step_id, says, origin in sorted(given):
+            found[run_id][1].append(Label(step_id=step_id, says=says, origin=origin))
+        return list(found.values())

@@ -19,7 +19,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX runs_by_words ON runs (words, id)",
         "CREATE INDEX runs_by_app ON runs (app, started_ns, id, status, success, risk, recovery)",
         "CREATE INDEX runs_by_age ON runs (stored_ns)",
-        "CREATE INDEX runs_failed ON runs (app, draw) WHERE NOT success",
+        "CREATE INDEX runs_failed ON runs (app, draw) WHERE NOT success OR recovery = 'repaired'",
         "CREATE INDEX runs_paused ON runs (conversation_id) WHERE status = 'paused'",
         """CREATE TABLE steps (
             run_id TEXT NOT NULL, id TEXT NOT NULL, agent TEXT NOT NULL, assessment TEXT NOT NULL,

@@ -1,24 +1,18 @@
 """Profiles, how each was fitted, and which one each app uses."""
 
 import time
-from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from riskwake.formats.profile_bundle import pack, unpack
 from riskwake.model.errors import InputError
+from riskwake.model.fit_report import FitReport
 from riskwake.model.profile import Profile
 from riskwake.store.database import Database, lock, upsert
 from riskwake.store.schema import activations, fits, profiles
 
 _WRITE_PROFILE = upsert(profiles)
 _WRITE_FIT = upsert(fits, "fitted_ns", "body")
-
-
-class Listing(NamedTuple):
-    profile_id: str
-    fitted_ns: int
-    report: str
 
 
 class Profiles:
@@ -38,19 +32,21 @@ class Profiles:
         bundle = self.bundle(profile_id)
         return None if bundle is None else unpack(bundle)
 
-    def offer(self, app: str, profile: Profile, report: str) -> None:
+    def offer(self, app: str, profile: Profile, report: FitReport) -> None:
         """Lists a profile among those that the app may activate."""
         self.save(profile)
-        row = {"app": app, "profile_id": profile.id, "fitted_ns": time.time_ns(), "body": report}
+        now = time.time_ns()
+        body = report.replace(stored_ns=now).model_dump_json()
+        row = {"app": app, "profile_id": profile.id, "fitted_ns": now, "body": body}
         with self._database.writing() as connection:
             connection.execute(_WRITE_FIT, row)
 
-    def offered(self, app: str) -> list[Listing]:
+    def offered(self, app: str) -> list[FitReport]:
         """Newest first."""
-        query = sa.select(fits.c.profile_id, fits.c.fitted_ns, fits.c.body).where(fits.c.app == app)
+        query = sa.select(fits.c.body).where(fits.c.app == app)
         with self._database.reading() as connection:
-            found = connection.execute(query.order_by(fits.c.fitted_ns.desc()))
-            return [Listing(*row) for row in found]
+            found = connection.scalars(query.order_by(fits.c.fitted_ns.desc()))
+            return [FitReport.model_validate_json(body) for body in found]
 
     def activate(self, app: str, profile_id: str) -> None:
         offered = sa.select(fits.c.app).where(fits.c.app == app, fits.c.profile_id == profile_id)

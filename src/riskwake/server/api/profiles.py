@@ -4,7 +4,9 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from riskwake.model.base import Name
+from riskwake.model.fit_report import FitReport
 from riskwake.server.dependencies import InPath, Served, needs
+from riskwake.server.fitting import fit_apart
 from riskwake.server.refusal import Refusal
 
 router = APIRouter(tags=["Profiles"])
@@ -37,6 +39,18 @@ def restore_profile(service: Served, app: InPath) -> Active:
     """Goes back to the profile that was active before, or to none."""
     service.store.profiles.restore(app)
     return active_profile(service, app)
+
+
+@router.get("/apps/{app:path}/fits", dependencies=[needs("read")])
+def list_fits(service: Served, app: InPath) -> list[FitReport]:
+    """The profiles that the app may activate, newest first."""
+    return service.store.profiles.offered(app)
+
+
+@router.post("/apps/{app:path}/fits", dependencies=[needs("admin")], status_code=201)
+def fit(service: Served, app: InPath) -> FitReport:
+    """As `riskwake fit --app`. It answers when the fit is done, and activates nothing."""
+    return fit_apart(service.settings.store, app)
 
 
 @router.get("/profiles/{profile_id}", dependencies=[needs("ingest", "read")])

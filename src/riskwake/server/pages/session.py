@@ -1,0 +1,53 @@
+"""Signing in and out, and the page that a refusal becomes."""
+
+import re
+from typing import Annotated
+from urllib.parse import parse_qs, quote
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import RedirectResponse
+
+from riskwake.server.access import SESSION_SECONDS
+from riskwake.server.dependencies import COOKIE, Served
+from riskwake.server.pages.rendering import link, render
+from riskwake.server.refusal import Refusal
+
+router = APIRouter()
+Next = Annotated[str, Query(alias="next")]
+_OUR_PAGE = re.compile(r"/[a-z][!-~]*")
+
+
+def refuse(request: Request, refusal: Refusal) -> Response:
+    if refusal.status == 401:
+        wanted = link(quote(request.scope["path"]), **request.query_params)
+        return RedirectResponse(link("/signin", next=wanted), 303)
+    return render(request, "refusal.html", refusal.status, refusal=refusal)
+
+
+@router.get("/signin")
+def sign_in_form(request: Request, service: Served) -> Response:
+    if not service.settings.tokens.required:
+        return RedirectResponse("/runs", 303)
+    return render(request, "signin.html", refused=False)
+
+
+@router.post("/signin")
+async def sign_in(request: Request, service: Served, wanted: Next = "/runs") -> Response:
+    form = parse_qs((await request.body()).decode(errors="replace"))
+    session = service.settings.tokens.open_session(form.get("token", [""])[0])
+    if session is None:
+        return render(request, "signin.html", 401, refused=True)
+    response = RedirectResponse(wanted if _OUR_PAGE.fullmatch(wanted) else "/runs", 303)
+    secure = request.scope["scheme"] == "https" or service.settings.url.startswith("https://")
+    # Lax, so that a link from a pager opens signed in. The guard checks each write's origin.
+    response.set_cookie(
+        COOKIE, session, SESSION_SECONDS, httponly=True, secure=secure, samesite="lax"
+    )
+    return response
+
+
+@router.post("/signout")
+def sign_out() -> Response:
+    response = RedirectResponse("/signin", 303)
+    response.delete_cookie(COOKIE)
+    return response
