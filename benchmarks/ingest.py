@@ -93,7 +93,8 @@ def server(store: str) -> Iterator[tuple[httpx.Client, float]]:
     command = [sys.executable, "-m", "riskwake", "serve", "--port", str(port), "--store", store]
     client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)
     began = time.monotonic()
-    with client, subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+    roomy = os.environ | {"RISKWAKE_STORE_MAX_MB": "1000000"}
+    with client, subprocess.Popen(command, stderr=subprocess.DEVNULL, env=roomy) as process:
         try:
             while process.poll() is None:
                 try:

@@ -6,7 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from riskwake.engine.graph import assess
 from riskwake.formats.otlp import protobuf
+from riskwake.formats.otlp.span import Span
+from riskwake.formats.spans import step_attributes
+from riskwake.model.run import Run
+from riskwake.model.step import Step
+from riskwake.risk.scorer import RiskModel
 from services import eventually
 from traffic import Trace, serving, team_run
 
@@ -74,7 +80,7 @@ def test_a_root_error_fails_the_run_and_is_located(server):
     assert run["outcome"] == {
         "success": False,
         "source": "exception",
-        "reason": "error: wrong total",
+        "reason": "wrong total",
     }
     assert (run["suspects"]["steps"], run["suspects"]["guarantee"]) == ([1], None)
 
@@ -117,3 +123,26 @@ def test_text_that_a_database_dislikes_is_kept(server):
         "nul \0 and 😀",
         "nul \0",
     )
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_watched_run_named_after_its_trace_overrules_the_foreign_spans(server, order):
+    trace, step = team_run(), Step(id="own", order=0, agent="watched")
+    attributes = step_attributes(Run(id=trace.id), step, *assess(RiskModel(), None, [step]))
+    for spans in (trace.spans, [Span(trace.id, "1" * 16, attributes=attributes)])[::order]:
+        server.send_spans(spans).raise_for_status()
+    assert [each["agent"] for each in server.run(trace.id)["steps"]] == ["watched"]
+
+
+def test_a_watched_run_that_falls_silent_is_abandoned_until_it_speaks(any_store):
+    steps = [Step(id=str(n), order=n, agent="a") for n in range(2)]
+    first, second = (
+        Span("1" * 32, "1" * 16, attributes=step_attributes(Run(id="r"), *pair))
+        for pair in zip(steps, assess(RiskModel(), None, steps), strict=True)
+    )
+    with serving(store=any_store, idle_seconds=0.02) as server:
+        server.send_spans([first])
+        eventually(lambda: server.run("r")["status"] == "abandoned")
+    with serving(store=any_store) as server:
+        server.send_spans([second])
+        assert server.run("r")["status"] == "running"

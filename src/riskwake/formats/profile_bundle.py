@@ -1,10 +1,13 @@
-"""A profile as one JSON document, for the store and for the wire."""
+"""A profile as one JSON document, for the store and for the wire.
+
+Its id is taken on trust: one from an older release is a digest of fewer fields than it has now.
+"""
 
 import base64
 import json
 
 from riskwake.model.errors import InputError
-from riskwake.model.profile import Profile, digest
+from riskwake.model.profile import Profile
 
 VERSION = 1
 
@@ -25,8 +28,6 @@ def unpack(data: bytes) -> Profile:
         if bundle["version"] > VERSION:
             raise ValueError("it is newer than this riskwake; upgrade it")
         weights = {name: base64.b64decode(text) for name, text in bundle["weights"].items()}
-        if digest(bundle["profile"], weights) != bundle["id"]:
-            raise ValueError("its contents do not match its id")
         return Profile.model_validate({**bundle["profile"], "id": bundle["id"], "weights": weights})
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"a stored profile cannot be read: {error}") from None

@@ -52,8 +52,8 @@ class Comparison(Record):
     def caption(self) -> str:
         baseline = self.step_count_auroc
         return (
-            f"On {self.runs} runs that neither side was fitted on: {self.failures} failed, and "
-            f"{self.labelled} tasks have a labelled step."
+            f"On {self.runs} unseen runs, of which {self.failures} failed; {self.labelled} tasks "
+            "have a labelled step. The new figures are of the same fit without these runs."
             + ("" if baseline is None else f" Counting steps gives an AUROC of {baseline:.2f}.")
         )
 

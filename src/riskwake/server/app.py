@@ -8,6 +8,7 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import REGISTRY
 from prometheus_client.exposition import choose_encoder
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from riskwake.server import otlp_http
@@ -17,6 +18,11 @@ from riskwake.server.guard import Guard
 from riskwake.server.pages import calibration, recovery, run_list, run_page, session
 from riskwake.server.refusal import Refusal
 from riskwake.server.service import Service
+
+
+class Problem(BaseModel):
+    detail: str
+
 
 operations = APIRouter(tags=["Operations"])
 
@@ -49,7 +55,7 @@ def create_app(service: Service) -> FastAPI:
     app.include_router(operations)
     # Ids may hold slashes, so the routes that end in one come last.
     for router in (judgements.router, profiles.router, runs.router):
-        app.include_router(router, prefix="/api/v1")
+        app.include_router(router, prefix="/api/v1", responses={"4XX": {"model": Problem}})
     for router in (
         session.router,
         run_list.router,
@@ -68,7 +74,7 @@ def _refuse(request: Request, refusal: Refusal) -> Response:
         return otlp_http.refuse(request, refusal)
     if "text/html" in request.headers.get("accept", "") and not path.startswith("/api/"):
         return session.refuse(request, refusal)
-    return JSONResponse({"detail": str(refusal)}, refusal.status, refusal.headers)
+    return JSONResponse(Problem(detail=str(refusal)).model_dump(), refusal.status, refusal.headers)
 
 
 async def _not_routed(request: Request, error: HTTPException) -> Response:

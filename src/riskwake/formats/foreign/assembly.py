@@ -71,5 +71,6 @@ def _task(spans: Sequence[Observation]) -> str | None:
 
 
 def _failure(span: Observation) -> Outcome:
-    reason = ": ".join(filter(None, (span.error, span.error_message)))
+    kind = None if span.error == "error" else span.error  # which stands for an unknown type
+    reason = ": ".join(filter(None, (kind, span.error_message))) or None
     return Outcome(success=False, source="exception", reason=reason)

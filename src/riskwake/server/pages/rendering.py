@@ -1,6 +1,7 @@
 """Templates, which escape all that they are given, and the words that they share."""
 
 import json
+import shlex
 from datetime import UTC, datetime
 from typing import Annotated, Any
 from urllib.parse import quote, urlencode
@@ -9,6 +10,7 @@ from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from riskwake.formats.dialects.values import parsed
 from riskwake.model.base import Name
 from riskwake.model.run import Run
 from riskwake.model.step import Step
@@ -53,6 +55,22 @@ def standing(run: Run) -> str:
     if run.status != "ended":
         return run.status
     return "unknown" if run.outcome is None else "repaired" if run.recovered else "passed"
+
+
+def readable(text: str) -> str:
+    """JSON is laid out, and an object that only wraps a text is unwrapped."""
+    value = parsed(text) if text[:1] in ("{", "[") else None
+    if (
+        isinstance(value, dict)
+        and len(value) == 1
+        and isinstance(only := next(iter(value.values())), str)
+    ):
+        return f"{next(iter(value))}: {only}"
+    return text.strip() if value is None else pretty(value)
+
+
+def pretty(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
 
 
 def preview(step: Step) -> str:
@@ -102,5 +120,7 @@ _templates.filters.update(
     percent=lambda share: f"{share:.0%}",
     thousands=lambda number: f"{number:,.0f}",
     sentence=lambda text: text[:1].upper() + text[1:],
-    pretty=lambda value: json.dumps(value, indent=2, ensure_ascii=False),
+    shell=shlex.quote,
+    pretty=pretty,
+    readable=readable,
 )

@@ -1,5 +1,6 @@
 """One run, and the labelling queue, which shows one run at a time with its scores hidden."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
@@ -66,7 +67,7 @@ def run_page(
         "view": view,
         "blind": blind,
         "number": number,
-        "labels": _standing_labels(stored.labels),
+        "labels": _standing_labels(e for e in stored.labels if e.origin == "person" or not blind),
         "profile": profile,
         "chosen": pairs[place] if pairs else None,
         "why": explain(*pairs[place], by_index) if pairs else None,
@@ -81,6 +82,7 @@ def run_page(
         "run.html",
         **context,
         pairs=pairs,
+        active=service.shelf.active().get(run.app),
         shown=shown,
         start=start,
         drawing=draw([scores for _, scores in shown]),
@@ -112,13 +114,12 @@ def _suspects(
 
 def _opening_place(steps: list[Assessment], asked: int | None, suspects: Suspects | None) -> int:
     """The step that was asked for, else the likeliest suspect, else the riskiest by itself."""
-    wanted = suspects.top if asked is None and suspects else asked
-    places = range(len(steps))
-    riskiest = max(places, key=lambda place: steps[place].local, default=0)
-    return next((place for place in places if steps[place].index == wanted), riskiest)
+    suspected, top = (set(suspects.steps), suspects.top) if suspects else (set(), None)
+    ranks = [(s.index == asked, s.index in suspected, s.index == top, s.local) for s in steps]
+    return ranks.index(max(ranks)) if ranks else 0
 
 
-def _standing_labels(labels: tuple[Label, ...]) -> dict[str, list[Label]]:
+def _standing_labels(labels: Iterable[Label]) -> dict[str, list[Label]]:
     """By step. Each origin has one decisive step, and one verdict on each step: its newest."""
     newest = {(e.origin, None if e.says == "decisive" else e.step_id): e for e in labels}
     by_step: dict[str, list[Label]] = {}

@@ -3,6 +3,7 @@
 import { refresh, setParameter } from "./live.js";
 
 const rowOf = (index) => document.querySelector(`#steps li[data-index="${index}"]`);
+const named = () => new URL(location).searchParams.has("step");
 let chosen = document.getElementById("step")?.dataset.chosen;
 
 function highlight() {
@@ -17,20 +18,19 @@ function highlight() {
   }
 }
 
-/** Scrolls the list alone, so that the page stays where the reader put it. */
-function reveal(centred) {
+/** The page itself scrolls only for a step that its address names. */
+function centre() {
   const [list, row] = [document.getElementById("steps"), rowOf(chosen)];
   if (!row) return;
-  const margin = centred ? list.clientHeight / 2 : 3 * row.offsetHeight;
-  const [least, most] = [row.offsetTop + margin - list.clientHeight, row.offsetTop - margin];
-  list.scrollTop = Math.min(Math.max(list.scrollTop, least), most);
+  list.scrollTop = row.offsetTop - (innerHeight - list.offsetTop) / 2;
+  if (named()) row.scrollIntoView({ block: "nearest" });
 }
 
 export function choose(index) {
   setParameter("step", (chosen = index));
   if (!rowOf(index)) return location.reload(); // it is on another page of a very long run
   highlight();
-  reveal(false);
+  rowOf(index).scrollIntoView({ block: "nearest" });
   return refresh("step");
 }
 
@@ -46,10 +46,8 @@ export async function settled() {
 }
 
 addEventListener("refreshed", () => {
-  if (!new URL(location).searchParams.has("step")) {
-    chosen = document.getElementById("step")?.dataset.chosen;
-  }
+  if (!named()) chosen = document.getElementById("step")?.dataset.chosen;
   highlight();
 });
 highlight();
-reveal(true);
+centre();
