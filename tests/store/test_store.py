@@ -11,7 +11,7 @@ from riskwake.engine.graph import assess
 from riskwake.model.errors import InputError, StoreError
 from riskwake.model.fit_report import FitReport
 from riskwake.model.label import Label
-from riskwake.model.profile import Profile
+from riskwake.model.profile import Profile, digest
 from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
 from riskwake.risk.scorer import RiskModel
@@ -70,6 +70,13 @@ def test_profiles_are_activated_and_restored_as_a_stack(store):
         store.profiles.restore("shop")
     with pytest.raises(InputError, match="'bank' has no profile"):
         store.profiles.activate("bank", first.id)
+
+
+def test_a_profile_from_before_a_field_was_added_keeps_its_id(store):
+    older = {"risk": {"signal": "msp"}}
+    profile = Profile.model_validate({**older, "id": digest(older, {})})
+    store.profiles.save(profile)
+    assert store.profiles.load(profile.id) == profile
 
 
 def test_the_catalogue_lists_each_app_and_agent_once(store):
