@@ -1,6 +1,7 @@
 """Fits the light step scorer, by cross-entropy over each run's steps."""
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,8 @@ from riskwake.locate.light import opening_vectors
 from riskwake.risk.arrays import Floats, Ints, Tensors
 
 MIN_TASKS = 10
-_PENALTIES = (3.0, 10.0, 30.0)
-_WORD_SCALE = 3.0
+_PENALTIES = (4.0, 12.0)
+_WORD_SCALE = 2.0
 
 
 def fit_light(cases: Sequence[Case], seed: int) -> tuple[tuple[str, ...], Tensors]:
@@ -26,17 +27,21 @@ def fit_light(cases: Sequence[Case], seed: int) -> tuple[tuple[str, ...], Tensor
     vocabulary = vocabulary_of((case.task, openings(case.trace)[1]) for case in cases)
     words = [
         sparse.csr_matrix(
-            (_WORD_SCALE * values, (steps, columns)), (len(case.trace.steps), len(vocabulary.terms))
+            (_WORD_SCALE * values, (steps, terms)), (len(case.trace.steps), len(vocabulary.terms))
         )
         for case in cases
-        for steps, columns, values in [opening_vectors(case.trace, vocabulary)]
+        for steps, terms, values in [opening_vectors(case.trace, vocabulary)]
     ]
     matrix = sparse.hstack((sparse.csr_matrix(rows), sparse.vstack(words)), format="csr")
-    theta = Choices(matrix, cases).fit(seed)
+    columns = scaling.columns(list(described[0]))
+    # Where local risk is telling, it is better to start from the first-error score than from none.
+    first_error = np.zeros(matrix.shape[1])
+    first_error[: len(columns)] = scaling.spread * [name == "first_error" for name in columns]
+    theta = Choices(matrix, cases).fit(seed, first_error)
     dense, of_words = np.split(theta, [rows.shape[1]])
     tensors = {"weights": dense / scaling.spread}
     tensors |= vocabulary._replace(weights=_WORD_SCALE * of_words).tensors()
-    return scaling.columns(list(described[0])), tensors
+    return columns, tensors
 
 
 def scaled_clues(described: Sequence[Mapping[str, Floats]]) -> tuple[Scaling, Floats]:
@@ -56,23 +61,25 @@ class Choices:
         self._starts = np.cumsum(self._lengths) - self._lengths
         self._chosen = self._starts + [case.decisive for case in cases]
 
-    def fit(self, seed: int) -> Floats:
-        """With the penalty that does best on held-out tasks."""
+    def fit(self, seed: int, *priors: Floats) -> Floats:
+        """Shrinks to zero or to one of the priors: whichever does best on held-out tasks."""
         fold_of = folds_of(self._tasks, seed, "scorer")
         folds = np.array([fold_of[task] for task in self._tasks])
 
-        def held_out_loss(penalty: float) -> float:
+        def held_out_loss(shrinkage: tuple[float, Floats]) -> float:
             masks = [1.0 * (folds == fold) for fold in range(FOLDS)]
-            return sum(self._loss(self._solve(1 - out, penalty), out)[0] for out in masks)
+            return sum(self._loss(self._solve(1 - out, *shrinkage), out)[0] for out in masks)
 
-        return self._solve(np.ones(len(folds)), min(_PENALTIES, key=held_out_loss))
+        candidates = product(_PENALTIES, (np.zeros(self._matrix.shape[1]), *priors))
+        return self._solve(np.ones(len(folds)), *min(candidates, key=held_out_loss))
 
-    def _solve(self, weights: Floats, penalty: float) -> Floats:
+    def _solve(self, weights: Floats, penalty: float, prior: Floats) -> Floats:
         def penalised(theta: Floats) -> tuple[float, Floats]:
             value, gradient = self._loss(theta, weights)
-            return value + penalty / 2 * float(theta @ theta), gradient + penalty * theta
+            away = theta - prior
+            return value + penalty / 2 * float(away @ away), gradient + penalty * away
 
-        return minimise(penalised, np.zeros(self._matrix.shape[1]))
+        return minimise(penalised, prior) if len(prior) else prior
 
     def _loss(self, theta: Floats, weights: Floats) -> tuple[float, Floats]:
         logits = self._matrix @ theta

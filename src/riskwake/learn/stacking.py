@@ -15,7 +15,9 @@ from riskwake.risk.wording import Vocabulary
 
 _LINEAR_PENALTIES = (3.0, 30.0, 300.0)
 _WORDING_PENALTY = 1.0
-_STACK_PENALTY = 10.0
+_STACK_PENALTY = 3.0
+_USUAL_MIX = (0.0, 0.0, 1.0, 0.12)  # linear, anchor, wording, trees
+_CLEAR_GAIN = 0.04
 
 
 class Table(NamedTuple):
@@ -59,23 +61,40 @@ def stack(table: Table, seed: int, *, anchor: str | None = None, with_trees: boo
     held_out = np.column_stack(
         (linear_held_out, scaled @ anchoring, wording_held_out, forest_held_out)
     )
-    spread = np.maximum(held_out.std(0), 0.01)
-    found = logistic(
-        held_out / spread, table.targets, table.weights, _STACK_PENALTY, non_negative=True
-    )
-    of_linear, of_anchor, of_wording, of_forest = found[:-1] / spread
+    of_linear, of_anchor, of_wording, of_forest, offset = _mix(table, held_out)
 
     def combined(folds: Sequence[int]) -> Tensors:
         dense, words = of_linear * linear[folds].mean(0), of_wording * wording[folds].mean(0)
-        bias = found[-1] + dense[-1] + words[-1]
+        bias = offset + dense[-1] + words[-1]
         tensors: dict[str, Any] = scaling.unscaled(dense[:-1] + of_anchor * anchoring, bias)
         tensors |= table.vocabulary._replace(weights=words[:-1]).tensors()
-        if of_forest:
+        if of_forest and forests:
             tensors |= trees.export([forests[fold] for fold in folds])
             tensors["forest_weight"] = np.array([of_forest])
         return tensors
 
     return Fitted(columns, combined(range(FOLDS)), [combined([fold]) for fold in range(FOLDS)])
+
+
+def _mix(table: Table, members: Floats) -> Floats:
+    """Each member's weight, and a bias.
+
+    Weights chosen on a hundred tasks are mostly noise, so the usual mix is only rescaled unless
+    a free one is clearly better.
+    """
+
+    def fitted(mixes: Floats) -> tuple[Floats, float]:
+        rows = members @ mixes
+        centre, spread = rows.mean(0), np.maximum(rows.std(0), 0.01)
+        scaled = (rows - centre) / spread
+        found = logistic(scaled, table.targets, table.weights, _STACK_PENALTY, non_negative=True)
+        slopes = found[:-1] / spread
+        loss = log_loss(scaled @ found[:-1] + found[-1], table.targets, table.weights)
+        return np.append(mixes @ slopes, found[-1] - slopes @ centre), loss
+
+    usual, usual_loss = fitted(np.array(_USUAL_MIX)[:, None])
+    free, free_loss = fitted(np.eye(len(_USUAL_MIX)))
+    return free if free_loss < usual_loss * (1 - _CLEAR_GAIN) else usual
 
 
 def _masks(table: Table) -> list[Flags]:

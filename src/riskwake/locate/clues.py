@@ -19,6 +19,7 @@ def position_clues(length: int) -> dict[str, Floats]:
         "position": share,
         "position_squared": (share - 0.5) ** 2,
         "steps_before": np.log1p(index),
+        "steps_before_squared": np.log1p(index) ** 2,
         "steps_after": np.log1p(index[::-1]),
         "is_first": 1.0 * (index == 0),
         "is_last": 1.0 * (index == length - 1),

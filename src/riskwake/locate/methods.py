@@ -8,8 +8,8 @@ import numpy as np
 from riskwake.model.errors import InputError
 from riskwake.risk.arrays import Floats
 
-METHODS = ("twf-tails", "window", "lf-tails", "vcp", "lf", "rf", "twf", "crsvp")
-DEFAULT_METHOD = "twf-tails"
+METHODS = ("window", "twf-tails", "lf-tails", "vcp", "lf", "rf", "twf", "crsvp")
+DEFAULT_METHOD = "window"
 FILTRATIONS = ("lf", "rf", "twf")
 """The methods that have an aggregator."""
 _LENGTH_PENALTY = 0.1

@@ -25,7 +25,7 @@ def locate(
     ] = 0.2,
     method: Annotated[
         str | None,
-        typer.Option(help="twf-tails (the default), window, lf-tails, vcp, lf, rf, twf or crsvp."),
+        typer.Option(help="window (the default), twf-tails, lf-tails, vcp, lf, rf, twf or crsvp."),
     ] = None,
     as_json: AsJson = False,
     aggregator: given.Aggregator = "sum",
