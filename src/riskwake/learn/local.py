@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskwake.learn.examples import Example, Node
+from riskwake.learn.metrics import auroc
 from riskwake.learn.regression import Flags, Scaling, minimise
 from riskwake.learn.splits import FOLDS
 from riskwake.learn.stacking import Fitted, Table, stack
@@ -19,17 +20,19 @@ MIN_TASKS = 10
 """With a right step, and with a wrong one."""
 _MAX_STEPS = 20_000
 _OUTCOME_PENALTY = 30.0
+_CLEAR_GAIN, _WORTH_HAVING = 0.05, 0.7  # in AUROC
 
 
 class AgentStep(NamedTuple):
     example: Example
     node: Node
     traits: Floats
+    unfitted: float
 
 
 def agent_steps(example: Example, estimates: Sequence[Estimate]) -> list[AgentStep]:
     return [
-        AgentStep(example, node, estimate.traits)
+        AgentStep(example, node, estimate.traits, estimate.local)
         for node, estimate in zip(example.nodes, estimates, strict=True)
         if node.step.kind == "agent" and estimate.traits is not None
     ]
@@ -61,8 +64,11 @@ def from_step_labels(steps: Sequence[AgentStep], folds: Mapping[str, int], seed:
     return stack(table, seed)
 
 
-def from_outcomes(steps: Sequence[AgentStep], folds: Mapping[str, int]) -> Fitted:
-    """Supposes that a run fails exactly when one of its agents' steps errs."""
+def from_outcomes(steps: Sequence[AgentStep], folds: Mapping[str, int]) -> Fitted | None:
+    """Supposes that a run fails exactly when one of its agents' steps errs.
+
+    That is often far from true, so it is None unless it clearly beats the unfitted local risk.
+    """
     rows = np.array([step.traits for step in steps])
     scaling = Scaling.of(rows)
     scaled = scaling.apply(rows)
@@ -73,6 +79,13 @@ def from_outcomes(steps: Sequence[AgentStep], folds: Mapping[str, int]) -> Fitte
     models = np.array(
         [_noisy_or(scaled[fold_of_row != k], runs[fold_of_row != k], failed) for k in range(FOLDS)]
     )
+    held_out = (scaled * models[fold_of_row, :-1]).sum(1) + models[fold_of_row, -1]
+    fitted, unfitted = (
+        auroc(failed, np.bincount(runs, np.logaddexp(0, logits)).astype(np.float64)) or 0.0
+        for logits in (held_out, logit([step.unfitted for step in steps]))
+    )
+    if fitted < max(unfitted + _CLEAR_GAIN, _WORTH_HAVING):
+        return None
     whole, *by_fold = (scaling.unscaled(t[:-1], t[-1]) for t in (models.mean(0), *models))
     return Fitted(scaling.columns(traits.NAMES), whole, list(by_fold))
 

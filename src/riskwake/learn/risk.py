@@ -13,7 +13,6 @@ from riskwake.learn.examples import Example
 from riskwake.learn.fitting import FitLog, FitOptions
 from riskwake.learn.regression import log_loss
 from riskwake.learn.splits import FOLDS, folds_of
-from riskwake.learn.stacking import Fitted
 from riskwake.model.profile import Profile
 from riskwake.model.risk_profile import Inputs, RiskProfile
 from riskwake.risk import rupa, traits
@@ -104,19 +103,19 @@ class RiskFit:
         ]
         labelled = local.on_their_own(steps)
         judged = [step for step in steps if step.example.failed is not None]
-        fitted: Fitted
+        fitted, basis = None, "from outcomes"
         if _rarer((s.example.task, s.node.wrong) for s in labelled) >= local.MIN_TASKS:
             fitted = local.from_step_labels(labelled, self.folds, self._seed)
-            self._log.fitted.append(f"local risk, on {len(labelled)} labelled steps")
+            basis = f"on {len(labelled)} labelled steps"
         elif _rarer((s.example.task, s.example.failed) for s in judged) >= blend.MIN_TASKS:
             fitted = local.from_outcomes(judged, self.folds)
-            self._log.fitted.append("local risk, from outcomes")
-        else:
+        if fitted is None:
             self._log.skipped.append(
-                f"local risk: it needs {local.MIN_TASKS} training tasks of each outcome, "
-                "or as many with `correct` true on a step and with `correct` false"
+                f"local risk: the outcomes do not show which steps err, so it needs `correct` on "
+                f"steps: true in {local.MIN_TASKS} training tasks, and false in as many"
             )
             return
+        self._log.fitted.append(f"local risk, {basis}")
         self._keep("local", fitted.tensors, fitted.columns)
         self._by_fold = [
             StepModels(Predictor(tensors, fitted.columns, traits.NAMES))

@@ -15,6 +15,7 @@ from riskwake.risk.wording import Vocabulary
 
 _LINEAR_PENALTIES = (3.0, 30.0, 300.0)
 _WORDING_PENALTY = 1.0
+_TREES = 200
 _STACK_PENALTY = 3.0
 _USUAL_MIX = (0.0, 0.0, 1.0, 0.12)  # linear, anchor, wording, trees
 _CLEAR_GAIN = 0.04
@@ -63,17 +64,17 @@ def stack(table: Table, seed: int, *, anchor: str | None = None, with_trees: boo
     )
     of_linear, of_anchor, of_wording, of_forest, offset = _mix(table, held_out)
 
-    def combined(folds: Sequence[int]) -> Tensors:
-        dense, words = of_linear * linear[folds].mean(0), of_wording * wording[folds].mean(0)
+    def combined(fold: int) -> Tensors:
+        dense, words = of_linear * linear[fold], of_wording * wording[fold]
         bias = offset + dense[-1] + words[-1]
         tensors: dict[str, Any] = scaling.unscaled(dense[:-1] + of_anchor * anchoring, bias)
         tensors |= table.vocabulary._replace(weights=words[:-1]).tensors()
         if of_forest and forests:
-            tensors |= trees.export([forests[fold] for fold in folds])
+            tensors |= trees.export(forests[fold])
             tensors["forest_weight"] = np.array([of_forest])
         return tensors
 
-    return Fitted(columns, combined(range(FOLDS)), [combined([fold]) for fold in range(FOLDS)])
+    return Fitted(columns, combined(FOLDS), [combined(fold) for fold in range(FOLDS)])
 
 
 def _mix(table: Table, members: Floats) -> Floats:
@@ -98,7 +99,8 @@ def _mix(table: Table, members: Floats) -> Floats:
 
 
 def _masks(table: Table) -> list[Flags]:
-    return [table.folds == fold for fold in range(FOLDS)]
+    """The rows that each fit leaves out. The last leaves out none, and is the one that is kept."""
+    return [table.folds == fold for fold in range(FOLDS + 1)]
 
 
 def _linear(table: Table, rows: Floats, penalty: float) -> tuple[Floats, Floats]:
@@ -111,7 +113,7 @@ def _linear(table: Table, rows: Floats, penalty: float) -> tuple[Floats, Floats]
 
 
 def _wording(table: Table) -> tuple[Floats, Floats]:
-    models, held_out = np.zeros((FOLDS, table.wording.shape[1] + 1)), np.zeros(len(table.rows))
+    models, held_out = np.zeros((FOLDS + 1, table.wording.shape[1] + 1)), np.zeros(len(table.rows))
     for fold, out in enumerate(_masks(table) if table.wording.nnz else ()):
         ridge = Ridge(_WORDING_PENALTY, solver="lsqr", tol=1e-3)
         ridge.fit(table.wording[~out], table.targets[~out], table.weights[~out])
@@ -123,7 +125,8 @@ def _wording(table: Table) -> tuple[Floats, Floats]:
 def _forests(table: Table, rows: Floats, seed: int) -> tuple[list[Any], Floats]:
     forests, held_out = [], np.zeros(len(rows))
     for fold, out in enumerate(_masks(table)):
-        forest = trees.grow(rows[~out], table.targets[~out], table.weights[~out], seed + fold)
+        size = _TREES if fold == FOLDS else _TREES // 5
+        forest = trees.grow(rows[~out], table.targets[~out], table.weights[~out], size, seed + fold)
         if out.any():
             held_out[out] = forest.predict(rows[out])
         forests.append(forest)

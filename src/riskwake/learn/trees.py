@@ -1,6 +1,5 @@
 """Grows extremely randomised trees, and lays them out as the arrays that `Forest` walks."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,15 +8,14 @@ from sklearn.ensemble import ExtraTreesRegressor
 from riskwake.learn.regression import Flags
 from riskwake.risk.arrays import Floats, Tensors
 
-TREES_PER_FOLD = 50
 MAX_DEPTH = 12
 _MIN_LEAF_WEIGHT = 3.0  # in runs, or in steps for a model of steps
 _MAX_LEAVES = 400
 
 
-def grow(rows: Floats, targets: Flags, weights: Floats, seed: int) -> Any:
+def grow(rows: Floats, targets: Flags, weights: Floats, size: int, seed: int) -> Any:
     return ExtraTreesRegressor(
-        TREES_PER_FOLD,
+        size,
         max_depth=MAX_DEPTH,
         max_features=0.2,
         min_weight_fraction_leaf=np.clip(_MIN_LEAF_WEIGHT / weights.sum(), 1 / _MAX_LEAVES, 0.5),
@@ -25,8 +23,8 @@ def grow(rows: Floats, targets: Flags, weights: Floats, seed: int) -> Any:
     ).fit(rows, targets, weights)
 
 
-def export(forests: Sequence[Any]) -> Tensors:
-    trees = [estimator.tree_ for forest in forests for estimator in forest.estimators_]
+def export(forest: Any) -> Tensors:
+    trees = [estimator.tree_ for estimator in forest.estimators_]
     roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
     children = []
     for root, tree in zip(roots, trees, strict=True):
