@@ -60,6 +60,15 @@ OracleSupervision = Annotated[
         rich_help_panel=_RISK,
     ),
 ]
+Trees = Annotated[
+    int,
+    typer.Option(
+        min=0,
+        max=2_000,
+        help="In each forest. Fewer make a smaller, faster profile.",
+        rich_help_panel=_RISK,
+    ),
+]
 CalibrateOn = Annotated[
     Origin | None,
     typer.Option(

@@ -62,8 +62,8 @@ class RunGraph:
         self._scored.update((step.id, step) for step in steps)
         return self._rescore() if steps else []
 
-    def preview(self, candidate: Features, by: Literal["risk", "rupa"] = "risk") -> float:
-        """The `risk` that a step would get if it were added now, or its `rupa` as R / (1 + R)."""
+    def preview(self, candidate: Features, by: Literal["risk", "local", "rupa"] = "risk") -> float:
+        """What a step would get if it were added now. `rupa` comes as R / (1 + R)."""
         return self._scorer.preview(candidate, parents_of(candidate, self._positions), by)
 
     def _unblock(self, ready: list[str]) -> list[Features]:

@@ -44,18 +44,18 @@ def replay(example: Example, scorer: RunScorer, rng: random.Random) -> Replay:
 
 
 def fit_blend(
-    replays: Sequence[Replay], folds: Mapping[str, int], failure_rate: float, seed: int
+    replays: Sequence[Replay], folds: Mapping[str, int], failure_rate: float, seed: int, trees: int
 ) -> dict[str, Fitted]:
     """`failure_rate` is that of all runs, since calibration may have taken more failures."""
     replays = random.Random(seed).sample(replays, min(len(replays), _MAX_RUNS))
     table = _table(replays, folds, failure_rate)
     ends = np.array([i == len(run.example.nodes) - 1 for run in replays for i in run.summaries])
     if min(len(set(table.folds[rows])) for rows in (ends, ~ends)) < 2:
-        return {AT_END: stack(table, seed, anchor="answer_risk")}
+        return {AT_END: stack(table, seed, anchor="answer_risk", tree_count=trees)}
     return {
-        AT_END: stack(table.only(ends), seed, anchor="answer_risk"),
-        ANYWHERE: stack(table, seed, anchor="answer_risk"),
-        IS_END: stack(table._replace(targets=ends), seed, with_trees=False),
+        AT_END: stack(table.only(ends), seed, anchor="answer_risk", tree_count=trees),
+        ANYWHERE: stack(table, seed, anchor="answer_risk", tree_count=trees),
+        IS_END: stack(table._replace(targets=ends), seed, tree_count=0),
     }
 
 

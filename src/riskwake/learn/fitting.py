@@ -7,6 +7,8 @@ from typing import Any
 from riskwake.locate.scoring import StepScorer
 from riskwake.model.label import Origin
 
+DEFAULT_TREES = 120
+
 Progress = Callable[[Sequence[Any], str], Iterable[Any]]
 """Wraps long work, given its items and a description."""
 
@@ -27,6 +29,8 @@ class FitOptions:
     """A transformers model to fine-tune as the step scorer, in place of the light one."""
     scorer: StepScorer | None = None
     """A scorer to calibrate beside the built-in one: a judge, or the user's own."""
+    trees: int = DEFAULT_TREES
+    """In each forest. Fewer make a smaller profile that scores faster, and a little worse."""
 
 
 @dataclass

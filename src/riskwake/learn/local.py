@@ -48,7 +48,9 @@ def on_their_own(steps: Sequence[AgentStep]) -> list[AgentStep]:
     ]
 
 
-def from_step_labels(steps: Sequence[AgentStep], folds: Mapping[str, int], seed: int) -> Fitted:
+def from_step_labels(
+    steps: Sequence[AgentStep], folds: Mapping[str, int], seed: int, trees: int
+) -> Fitted:
     steps = random.Random(seed).sample(steps, min(len(steps), _MAX_STEPS))
     said = [(step.example.task, step.node.step.text.terms) for step in steps]
     vocabulary = vocabulary_of(said)
@@ -61,7 +63,7 @@ def from_step_labels(steps: Sequence[AgentStep], folds: Mapping[str, int], seed:
         weights=np.ones(len(steps)),
         folds=np.array([folds[task] for task, _ in said]),
     )
-    return stack(table, seed)
+    return stack(table, seed, tree_count=trees)
 
 
 def from_outcomes(steps: Sequence[AgentStep], folds: Mapping[str, int]) -> Fitted | None:

@@ -3,7 +3,6 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -105,7 +104,7 @@ class RiskFit:
         judged = [step for step in steps if step.example.failed is not None]
         fitted, basis = None, "from outcomes"
         if _rarer((s.example.task, s.node.wrong) for s in labelled) >= local.MIN_TASKS:
-            fitted = local.from_step_labels(labelled, self.folds, self._seed)
+            fitted = local.from_step_labels(labelled, self.folds, self._seed, self._options.trees)
             basis = f"on {len(labelled)} labelled steps"
         elif _rarer((s.example.task, s.example.failed) for s in judged) >= blend.MIN_TASKS:
             fitted = local.from_outcomes(judged, self.folds)
@@ -131,11 +130,11 @@ class RiskFit:
                 f"step and as many with `correct` false, and the rarer kind has {tasks}"
             )
             return
-        if find_spec("torch") is None:
+        try:
+            from riskwake.learn import ieprop
+        except ImportError:
             self._log.skipped.append("IE-Prop: training it needs pip install 'riskwake[learn]'")
             return
-        from riskwake.learn import ieprop
-
         batches = self.ieprop_batches()
         network = ieprop.train(batches, self._seed, oracle=self._options.oracle_supervision)
         self._update(ieprop=True)
@@ -156,7 +155,8 @@ class RiskFit:
                 f"{tasks[False]} and {tasks[True]}"
             )
             return
-        for name, fitted in blend.fit_blend(judged, self.folds, failure_rate, self._seed).items():
+        heads = blend.fit_blend(judged, self.folds, failure_rate, self._seed, self._options.trees)
+        for name, fitted in heads.items():
             self._keep(name, fitted.tensors, fitted.columns)
         self._log.fitted.append(f"the probability of failure, on {len(judged)} runs")
 

@@ -15,7 +15,7 @@ from riskwake.risk.wording import Vocabulary
 
 _LINEAR_PENALTIES = (3.0, 30.0, 300.0)
 _WORDING_PENALTY = 1.0
-_TREES = 200
+_TREES_PER_FOLD = 40
 _STACK_PENALTY = 3.0
 _USUAL_MIX = (0.0, 0.0, 1.0, 0.12)  # linear, anchor, wording, trees
 _CLEAR_GAIN = 0.04
@@ -43,7 +43,7 @@ class Fitted(NamedTuple):
     """Each was fitted without its fold, so that later stages learn from honest predictions."""
 
 
-def stack(table: Table, seed: int, *, anchor: str | None = None, with_trees: bool = True) -> Fitted:
+def stack(table: Table, seed: int, *, anchor: str | None = None, tree_count: int) -> Fitted:
     """`anchor` names a column that is already a logit, and so is a member by itself."""
     scaling = Scaling.of(table.rows)
     columns = scaling.columns(table.names)
@@ -58,7 +58,9 @@ def stack(table: Table, seed: int, *, anchor: str | None = None, with_trees: boo
         key=lambda fit: log_loss(fit[1], table.targets, table.weights),
     )
     wording, wording_held_out = _wording(table)
-    forests, forest_held_out = _forests(table, raw, seed) if with_trees else ([], 0 * raw[:, 0])
+    forests, forest_held_out = (
+        _forests(table, raw, tree_count, seed) if tree_count else ([], 0 * raw[:, 0])
+    )
     held_out = np.column_stack(
         (linear_held_out, scaled @ anchoring, wording_held_out, forest_held_out)
     )
@@ -122,12 +124,12 @@ def _wording(table: Table) -> tuple[Floats, Floats]:
     return models, held_out
 
 
-def _forests(table: Table, rows: Floats, seed: int) -> tuple[list[Any], Floats]:
+def _forests(table: Table, rows: Floats, count: int, seed: int) -> tuple[list[Any], Floats]:
     forests, held_out = [], np.zeros(len(rows))
     for fold, out in enumerate(_masks(table)):
-        size = _TREES if fold == FOLDS else _TREES // 5
+        size = count if fold == FOLDS else min(count, _TREES_PER_FOLD)
         forest = trees.grow(rows[~out], table.targets[~out], table.weights[~out], size, seed + fold)
         if out.any():
             held_out[out] = forest.predict(rows[out])
         forests.append(forest)
-    return forests, leaning(held_out)
+    return forests, np.array([leaning(share) for share in held_out])

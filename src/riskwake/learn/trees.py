@@ -8,7 +8,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from riskwake.learn.regression import Flags
 from riskwake.risk.arrays import Floats, Tensors
 
-MAX_DEPTH = 12
+MAX_DEPTH = 10
 _MIN_LEAF_WEIGHT = 3.0  # in runs, or in steps for a model of steps
 _MAX_LEAVES = 400
 
@@ -24,17 +24,14 @@ def grow(rows: Floats, targets: Flags, weights: Floats, size: int, seed: int) ->
 
 
 def export(forest: Any) -> Tensors:
+    """Eight bytes a node. Trees grow depth first, so a left child is always the next node."""
     trees = [estimator.tree_ for estimator in forest.estimators_]
-    roots = np.cumsum([0, *(tree.node_count for tree in trees[:-1])])
-    children = []
-    for root, tree in zip(roots, trees, strict=True):
-        both = np.column_stack((tree.children_left, tree.children_right))
-        children.append(root + np.where(both < 0, np.arange(tree.node_count)[:, None], both))
+    jumps = [(tree.children_right - np.arange(tree.node_count)).clip(0) for tree in trees]
+    values = [np.where(tree.feature < 0, tree.value.ravel(), tree.threshold) for tree in trees]
     return {
-        "roots": roots.astype(np.int32),
-        "children": np.concatenate(children).astype(np.int32),
-        "columns": np.concatenate([tree.feature for tree in trees]).clip(0).astype(np.int16),
-        "thresholds": np.concatenate([tree.threshold for tree in trees]).astype(np.float32),
-        "leaves": np.concatenate([tree.value.ravel() for tree in trees]).astype(np.float32),
+        "roots": np.cumsum([0, *(tree.node_count for tree in trees[:-1])]).astype(np.int32),
+        "jumps": np.concatenate(jumps).astype(np.uint16),
+        "columns": np.concatenate([tree.feature for tree in trees]).clip(0).astype(np.uint16),
+        "values": np.concatenate(values).astype(np.float32),
         "depth": np.array([max(tree.max_depth for tree in trees)], np.int32),
     }

@@ -14,6 +14,7 @@ from riskwake.risk.predictor import Predictor
 
 AT_END, ANYWHERE, IS_END = "at-end", "anywhere", "is-end"
 HEADS = (AT_END, ANYWHERE, IS_END)
+_PLAINLY = 0.1
 
 
 class Blend:
@@ -24,11 +25,13 @@ class Blend:
         self.vocabulary = self._heads[0].vocabulary._replace(weights=weights)
 
     def probability(self, row: Floats, wording: Floats) -> float:
-        chances = [
-            head.probability(row, score)
-            for head, score in zip(self._heads, wording.tolist(), strict=True)
-        ]
-        if len(chances) < len(HEADS):
-            return chances[0]
-        at_end, anywhere, is_end = chances
-        return is_end * at_end + (1 - is_end) * anywhere
+        def chance(name: str) -> float:
+            number = HEADS.index(name)
+            return self._heads[number].probability(row, float(wording[number]))
+
+        if len(self._heads) < len(HEADS):
+            return chance(AT_END)
+        # Most steps are plainly an end or plainly not, and then one forest is enough.
+        is_end = min(1.0, max(0.0, (chance(IS_END) - _PLAINLY) / (1 - 2 * _PLAINLY)))
+        shares = (AT_END, is_end), (ANYWHERE, 1 - is_end)
+        return min(1.0, sum(share * chance(name) for name, share in shares if share))

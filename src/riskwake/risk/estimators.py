@@ -1,6 +1,7 @@
 """Runs PropUQ, RUPA and IE-Prop over the steps of one attempt, each step from those before it."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from riskwake.model.risk_profile import RiskProfile
@@ -8,7 +9,7 @@ from riskwake.risk import cues, ieprop
 from riskwake.risk.arrays import Floats
 from riskwake.risk.familiarity import Familiarity
 from riskwake.risk.features import Features, Passage, reuse
-from riskwake.risk.ieprop import IeProp
+from riskwake.risk.ieprop import Encoded, IeProp
 from riskwake.risk.predictor import Predictor
 from riskwake.risk.propuq import propagate
 from riskwake.risk.rupa import Reading, Rupa
@@ -36,7 +37,8 @@ class Estimate(NamedTuple):
     rupa: Reading | None
     traits: Floats | None
     """None where fitted models do not apply: there are none, or the run is unfamiliar."""
-    fold_risks: Floats | None
+    sender: tuple[Encoded, Floats] | None
+    """What IE-Prop keeps of a step: its encoding, and its risk in each fold."""
 
 
 class Estimators:
@@ -48,8 +50,7 @@ class Estimators:
         self._traits = Traits(goal) if profile.inputs else None
         self._steps: list[Features] = []
         self._propuq: list[float] = []
-        self._fold_risks: list[Floats] = []
-        self._encoded: list[ieprop.Encoded] = []
+        self._senders: list[tuple[Encoded, Floats]] = []
         self._calls: set[bytes] = set()
 
     def read(self, step: Features, parents: Sequence[Parent]) -> Estimate:
@@ -61,12 +62,12 @@ class Estimators:
             traits = self._traits.read(step, senders, rupa)
         signal, local = self._local(step, traits)
         propuq = self._propagate(step, local, parents)
-        folds = self._ieprop(step, local, parents, senders)
-        learned = None if folds is None or traits is None else float(folds.sum()) / len(folds)
+        kept = self._ieprop(step, local, parents, senders)
+        learned = None if kept is None or traits is None else fmean(kept[1].tolist())
         risk = propuq
         if learned is not None and self._profile.estimator == "ieprop":
             risk = propagate(learned, [(step.carried, None)])
-        return Estimate(signal, local, propuq, learned, risk, rupa, traits, folds)
+        return Estimate(signal, local, propuq, learned, risk, rupa, traits, kept)
 
     def add(self, step: Features, estimate: Estimate) -> None:
         self.rupa.add(step, estimate.rupa)
@@ -76,9 +77,8 @@ class Estimators:
         self._steps.append(step)
         self._propuq.append(estimate.propuq)
         self._calls |= step.signatures
-        if estimate.fold_risks is not None:
-            self._fold_risks.append(estimate.fold_risks)
-            self._encoded.append(ieprop.encode(step))
+        if estimate.sender:
+            self._senders.append(estimate.sender)
 
     def _local(self, step: Features, traits: Floats | None) -> tuple[str, float]:
         model, signal = self._models.local, "fitted"
@@ -111,12 +111,12 @@ class Estimators:
 
     def _ieprop(
         self, step: Features, local: float, parents: Sequence[Parent], senders: Sequence[Sender]
-    ) -> Floats | None:
+    ) -> tuple[Encoded, Floats] | None:
         if self._models.ieprop is None:
             return None
-        encoded = [*(self._encoded[parent.position] for parent in parents), ieprop.encode(step)]
-        return self._models.ieprop.risks(
+        earlier, own = [self._senders[parent.position] for parent in parents], ieprop.encode(step)
+        return own, self._models.ieprop.risks(
             ieprop.node_vector(step, local),
-            ieprop.edge_vectors(self._task, step, senders, encoded),
-            [self._fold_risks[parent.position] for parent in parents],
+            ieprop.edge_vectors(self._task, step, senders, [*(e for e, _ in earlier), own]),
+            [risks for _, risks in earlier],
         )

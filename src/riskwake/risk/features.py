@@ -9,7 +9,7 @@ from riskwake.model.risk_profile import RiskProfile, Signal
 from riskwake.model.step import Edge, Kind, Step, ToolCall
 from riskwake.risk import cues, lexicon, signals
 from riskwake.risk.arrays import Floats
-from riskwake.risk.text import Digest, Hashes, digest, hashed, share_in, tokenise, values_in
+from riskwake.risk.text import Digest, Hashes, hashed, tokenise, values_in
 from riskwake.risk.tokens import Hesitation, hesitation
 
 _CONCLUSION_CHARACTERS = 60
@@ -100,7 +100,7 @@ def extract(step: Step, profile: RiskProfile, embedding: Floats | None = None) -
         empty=cues.is_empty(step),
         calls=calls,
         signatures=signatures,
-        passage=Passage(digest(full_text(step)), embedding),
+        passage=Passage(Digest(full_text(step)), embedding),
         given=values_in(step.input) if step.input else (),
         conclusion=frozenset(map(hashed, tokenise(content[-_CONCLUSION_CHARACTERS:])[-3:])),
         asks="?" in content,
@@ -123,7 +123,7 @@ def _call(call: ToolCall) -> Call:
 def reuse(sender: Features, receiver: Features) -> float:
     """Acceptance, estimated: how much of the sender's message the receiver took up."""
     sent, received = sender.text, receiver.text
-    shares = [share_in(sent.words, received.words)] if sent.words else []
+    shares = [sent.share_in(received.words)] if sent.words else []
     if sent.values:
         taken = set(received.values).intersection(sent.values)
         # A message's last value is most often its result, and one reused result is full reliance.

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from riskwake.risk.features import Features, Passage
 from riskwake.risk.rupa import MOMENTUM_DECAY, WINDOW, call_overlap, fault
-from riskwake.risk.text import share_in
+from riskwake.risk.text import Digest
+
+_NOTHING = Digest("")
 
 
 class Habit(NamedTuple):
@@ -21,8 +23,8 @@ class Habit(NamedTuple):
 
 class Habits:
     def __init__(self, goal: Passage | None) -> None:
-        self._goal = goal.text.words if goal else 0
-        self._request = 0
+        self._goal = goal.text if goal else _NOTHING
+        self._request = _NOTHING
         self._turns: deque[Features] = deque(maxlen=WINDOW)
         self._results: deque[Features] = deque(maxlen=WINDOW)
 
@@ -36,15 +38,15 @@ class Habits:
             momentum=_momentum([turn.entropy for turn in (*self._turns, step)]),
             repetition=max((call_overlap(turn, step) for turn in self._turns), default=0.0),
             instability=self._instability(),
-            stagnation=0.7 * share_in(words, seen) + 0.3 * same_mode / max(1, len(recent)),
+            stagnation=0.7 * step.text.share_in(seen) + 0.3 * same_mode / max(1, len(recent)),
             request_gap=1
-            - 0.55 * share_in(self._goal, words)
-            - 0.45 * share_in(self._request, words),
+            - 0.55 * self._goal.share_in(words)
+            - 0.45 * self._request.share_in(words),
         )
 
     def add(self, step: Features) -> None:
         if step.kind == "user":
-            self._request = step.text.words
+            self._request = step.text
         else:
             (self._turns if step.kind == "agent" else self._results).append(step)
 

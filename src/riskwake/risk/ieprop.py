@@ -1,12 +1,13 @@
 """IE-Prop at inference: each edge has one learned effect if its sender is right, one if wrong."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from riskwake.model.errors import InputError
-from riskwake.risk.arrays import Floats, Tensors, logit, sigmoid
+from riskwake.risk.arrays import Floats, Tensors, sigmoid
 from riskwake.risk.features import Features, Passage, reuse
 from riskwake.risk.rupa import similarity
 from riskwake.risk.text import hashed
@@ -28,8 +29,8 @@ def embedding(passage: Passage) -> Floats:
     if passage.embedding is not None:
         return passage.embedding
     terms = passage.text.terms
-    signs = (terms >> 16 & 1) * 2.0 - 1.0
-    vector = np.bincount(terms % _LIGHT_SIZE, signs, _LIGHT_SIZE)
+    counts = np.bincount(terms % (2 * _LIGHT_SIZE), minlength=2 * _LIGHT_SIZE)
+    vector = counts[:_LIGHT_SIZE] - counts[_LIGHT_SIZE:]
     return np.asarray(vector / (float(vector @ vector) ** 0.5 or 1.0))
 
 
@@ -40,7 +41,7 @@ def encode(step: Features) -> Encoded:
 
 
 def node_vector(step: Features, local: float) -> Floats:
-    return np.array((1.0, float(logit(local)), step.uncertainty is None))
+    return np.array((1.0, math.log(local / (1 - local)), step.uncertainty is None))
 
 
 def receiver_vector(task: Floats | None, receiver: Encoded) -> Floats:

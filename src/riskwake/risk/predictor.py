@@ -1,17 +1,19 @@
 """A fitted probability: linear weights, trees and wording, summed as logits. Numpy only."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from riskwake.model.errors import InputError
-from riskwake.risk.arrays import Floats, Tensors, logit, sigmoid
+from riskwake.risk.arrays import Floats, Tensors
 from riskwake.risk.wording import Vocabulary
 
 
-def leaning(share: float | Floats) -> Floats:
+def leaning(share: float) -> float:
     """A forest's vote as a logit, softened so that unanimity is not certainty."""
-    return logit(0.01 + 0.98 * share)
+    softened = 0.01 + 0.98 * share
+    return math.log(softened / (1 - softened))
 
 
 class Forest:
@@ -20,16 +22,18 @@ class Forest:
     def __init__(self, tensors: Tensors) -> None:
         self._roots = tensors["roots"].astype(np.intp)
         self._columns = tensors["columns"].astype(np.intp)
-        self._children = tensors["children"].astype(np.intp).ravel()
-        self._thresholds, self._leaves = tensors["thresholds"], tensors["leaves"]
+        jumps = tensors["jumps"].astype(np.intp)  # to the right child, and 0 at a leaf
+        steps = np.column_stack((np.minimum(jumps, 1), jumps))
+        self._children = (np.arange(len(jumps))[:, None] + steps).ravel()
+        self._values = tensors["values"]  # a threshold, or a leaf's vote
         self._depth = int(tensors["depth"].item())
 
     def mean(self, row: Floats) -> float:
         nodes, values = self._roots, row.astype(np.float32)
         for _ in range(self._depth):
-            right = values[self._columns[nodes]] > self._thresholds[nodes]
+            right = values[self._columns[nodes]] > self._values[nodes]
             nodes = self._children[nodes + nodes + right]
-        return float(self._leaves[nodes].sum()) / len(nodes)
+        return float(self._values[nodes].sum()) / len(nodes)
 
 
 class Predictor:
@@ -47,5 +51,5 @@ class Predictor:
         values = row[self._picked]
         total = self._bias + float(values @ self._weights) + wording
         if self._forest:
-            total += self._forest_weight * float(leaning(self._forest.mean(values)))
-        return float(sigmoid(total))
+            total += self._forest_weight * leaning(self._forest.mean(values))
+        return 0.5 + 0.5 * math.tanh(total / 2)

@@ -7,7 +7,6 @@ from statistics import fmean, pvariance
 from typing import NamedTuple
 
 from riskwake.risk.features import Features, Passage
-from riskwake.risk.text import jaccard
 
 BASES = {
     "sequential": 0.35,
@@ -52,7 +51,7 @@ class Reading(NamedTuple):
 
 def similarity(one: Passage, other: Passage) -> float:
     if one.embedding is None or other.embedding is None:
-        return jaccard(one.text.words, other.text.words)
+        return one.text.jaccard(other.text)
     return min(1.0, max(0.0, float(one.embedding @ other.embedding)))
 
 

@@ -16,7 +16,7 @@ from riskwake.risk.estimators import Estimate, Estimators, Parent, StepModels
 from riskwake.risk.features import Features, Passage, extract, full_text
 from riskwake.risk.ieprop import IeProp
 from riskwake.risk.predictor import Predictor
-from riskwake.risk.text import digest
+from riskwake.risk.text import Digest
 from riskwake.risk.wording import Wording
 
 
@@ -55,7 +55,7 @@ class RiskModel:
     def goal(self, task: str | None) -> Passage | None:
         if not task:
             return None
-        return Passage(digest(task), self._encoder.embed([task])[0] if self._encoder else None)
+        return Passage(Digest(task), self._encoder.embed([task])[0] if self._encoder else None)
 
     def begin(self, task: str | None) -> "RunScorer":
         return self.resume(self.goal(task))
@@ -117,13 +117,16 @@ class RunScorer:
         return assessment, estimate
 
     def preview(
-        self, step: Features, parents: Sequence[Parent], by: Literal["risk", "rupa"] = "risk"
+        self,
+        step: Features,
+        parents: Sequence[Parent],
+        by: Literal["risk", "local", "rupa"] = "risk",
     ) -> float:
         """The risk that a candidate for the next step would get. Changes nothing."""
         estimate = self._estimators.read(step, parents)
         if by == "rupa" and estimate.rupa:
             return estimate.rupa.risk / (1 + estimate.rupa.risk)
-        return estimate.risk
+        return estimate.local if by == "local" else estimate.risk
 
     def _failure(self, step: Features, estimate: Estimate) -> float | None:
         if self._blend is None or self._wording is None:

@@ -1,10 +1,11 @@
 """Text, digested into hashes: small to keep, and quick to compare."""
 
 import re
+import struct
 import zlib
 from collections.abc import Sequence
-from functools import cache, lru_cache
-from typing import NamedTuple
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,7 @@ Hashes = NDArray[np.uint32]
 
 MAX_CHARACTERS = 16_000
 _BITS = 2**14
+_REMEMBERED_CHUNKS, _LONGEST_REMEMBERED = 2**15, 40
 # Chinese and Japanese have no spaces, so each of their characters is a token.
 _TOKEN = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|\w{1,64}(?:[.,]\d{1,20}){0,6}")
 _DIGIT = re.compile(r"\d")
@@ -25,17 +27,6 @@ _THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+(\.\d+)?")
 _VALUE, _WORD, _FIRST_CUE = 1 << 32, 1 << 33, 34
 _ANY_VALUE = 0
 _PAIRING = np.uint32(0x9E3779B1)
-
-
-class Digest(NamedTuple):
-    length: int
-    words: int
-    """A bit set, without stop words and values."""
-    terms: Hashes
-    """Tokens and pairs of neighbours, sorted, with all values made one."""
-    values: tuple[int, ...]
-    """Tokens that have a digit (amounts, dates, ids), in order of last appearance."""
-    cues: frozenset[str]
 
 
 def hashed(token: str) -> int:
@@ -51,7 +42,6 @@ def tokenise(text: str) -> list[str]:
     return _TOKEN.findall(clipped(text).lower())
 
 
-@lru_cache(maxsize=2**15)
 def _code(token: str) -> int:
     if _DIGIT.search(token):
         # 1,250.50 and 1250.5 are one amount.
@@ -66,42 +56,75 @@ def _cue_names(flags: int) -> frozenset[str]:
     return frozenset(name for bit, name in enumerate(CUES) if flags >> bit & 1)
 
 
+class _Chunks(dict[str, bytes]):
+    """The codes of the text between two spaces. Looking them up is far quicker than a regex."""
+
+    def __missing__(self, chunk: str) -> bytes:
+        codes = list(map(_code, _TOKEN.findall(chunk.lower())))
+        packed = struct.pack(f"{len(codes)}q", *codes)
+        if len(chunk) <= _LONGEST_REMEMBERED:
+            if len(self) >= _REMEMBERED_CHUNKS:
+                self.clear()
+            self[chunk] = packed
+        return packed
+
+
+_CHUNKS = _Chunks()
+
+
+def _packed_codes(text: str) -> bytes:
+    return b"".join(map(_CHUNKS.__getitem__, clipped(text).split()))
+
+
 def values_in(text: str) -> tuple[int, ...]:
-    return tuple({code ^ _VALUE for code in map(_code, tokenise(text)) if code & _VALUE})
+    codes = memoryview(_packed_codes(text)).cast("q")
+    return tuple({code ^ _VALUE for code in codes if code & _VALUE})
 
 
 def words_by_text(texts: Sequence[str]) -> tuple[Ints, Hashes]:
     """The distinct tokens of many short texts at once: each one's text, and its hash."""
-    tokens = [set(_TOKEN.findall(text.lower())) for text in texts]
-    codes = np.array([_code(token) for some in tokens for token in some], np.int64)
-    owners = np.repeat(np.arange(len(texts)), [len(some) for some in tokens])
-    plain = codes & _VALUE == 0
-    pairs = np.sort(owners[plain] << 32 | codes[plain] & 0xFFFFFFFF)
+    packed = list(map(_packed_codes, texts))
+    codes = np.frombuffer(b"".join(packed), np.int64)
+    owners = np.repeat(np.arange(len(texts)), [len(some) // 8 for some in packed])
+    pairs = _distinct((owners << 32 | codes & 0xFFFFFFFF)[codes & _VALUE == 0])
     return pairs >> 32, pairs.astype(np.uint32)
 
 
-def digest(text: str) -> Digest:
-    codes = np.array(list(map(_code, tokenise(text))), np.int64)
-    tokens, is_value = codes.astype(np.uint32), codes & _VALUE != 0
-    bits = np.zeros(_BITS, np.bool_)
-    bits[tokens[codes & _WORD != 0] % _BITS] = True
-    values = tuple(dict.fromkeys(tokens[is_value][::-1].tolist()))[::-1]
-    tokens[is_value] = _ANY_VALUE
-    terms = np.sort(np.concatenate((tokens, (tokens[:-1] + 1) * _PAIRING + tokens[1:])))
-    return Digest(
-        length=len(text),
-        words=int.from_bytes(np.packbits(bits).tobytes()),
-        terms=np.concatenate((terms[:1], terms[1:][terms[1:] != terms[:-1]])),
-        values=values,
-        cues=_cue_names(int(np.bitwise_or.reduce(codes)) >> _FIRST_CUE),
-    )
+def _distinct(values: NDArray[Any]) -> NDArray[Any]:
+    """Sorted. Several times quicker than `np.unique` on a message's few hundred."""
+    values = np.sort(values)
+    return np.concatenate((values[:1], values[1:][values[1:] != values[:-1]]))
 
 
-def jaccard(one: int, other: int) -> float:
-    shared = (one & other).bit_count()
-    return shared / (one | other).bit_count() if shared else 0.0
+class Digest:
+    """Only fitted models read `terms` and `values`, so those are worked out when asked for."""
 
+    def __init__(self, text: str) -> None:
+        self.length = len(text)
+        self._codes = codes = np.frombuffer(_packed_codes(text), np.int64)
+        bits = np.zeros(_BITS, np.bool_)
+        bits[codes[codes & _WORD != 0] % _BITS] = True
+        self.words = int.from_bytes(np.packbits(bits).tobytes())
+        """A bit set, without stop words and values."""
+        self.word_count = int(np.count_nonzero(bits))
+        self.cues = _cue_names(int(np.bitwise_or.reduce(codes)) >> _FIRST_CUE)
 
-def share_in(words: int, other: int) -> float:
-    """The share of these words that the other set has too."""
-    return (words & other).bit_count() / words.bit_count() if words else 0.0
+    @cached_property
+    def terms(self) -> Hashes:
+        """Tokens and pairs of neighbours, sorted, with all values made one."""
+        tokens = np.where(self._codes & _VALUE, _ANY_VALUE, self._codes).astype(np.uint32)
+        return _distinct(np.concatenate((tokens, (tokens[:-1] + 1) * _PAIRING + tokens[1:])))
+
+    @cached_property
+    def values(self) -> tuple[int, ...]:
+        """Tokens that have a digit (amounts, dates, ids), in order of last appearance."""
+        found = self._codes[self._codes & _VALUE != 0] ^ _VALUE
+        return tuple(dict.fromkeys(found[::-1].tolist()))[::-1]
+
+    def jaccard(self, other: "Digest") -> float:
+        shared = (self.words & other.words).bit_count()
+        return shared / (self.word_count + other.word_count - shared) if shared else 0.0
+
+    def share_in(self, words: int) -> float:
+        """The share of this text's words that the bit set has too."""
+        return (self.words & words).bit_count() / self.word_count if self.word_count else 0.0

@@ -40,6 +40,7 @@ class _Shape(NamedTuple):
     fault: float
     goal_gap: float
     carried: float
+    uncertainty: float
 
 
 class _Agreement(NamedTuple):
@@ -139,4 +140,5 @@ def _shape(step: Features, rupa: Reading | None) -> _Shape:
         fault=fault(step),
         goal_gap=rupa.goal_gap if rupa else 0.0,
         carried=step.carried,
+        uncertainty=step.uncertainty[1] if step.uncertainty else 0.0,
     )

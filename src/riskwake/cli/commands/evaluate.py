@@ -42,6 +42,7 @@ def evaluate(
     encoder: given.EncoderName = None,
     false_alarms: given.FalseAlarms = 0.1,
     oracle_supervision: given.OracleSupervision = False,
+    trees: given.Trees = 120,
     calibrate_on: given.CalibrateOn = None,
     fine_tune: given.FineTune = None,
     scorer: given.ScorerName = None,
@@ -64,7 +65,7 @@ def evaluate(
     own = given.named_scorer(
         scorer, judge_url, judge_model, judge_context, judge_budget, judge_cache
     )
-    options = FitOptions(oracle_supervision, calibrate_on, given.model_name(fine_tune), own)
+    options = FitOptions(oracle_supervision, calibrate_on, given.model_name(fine_tune), own, trees)
     names = dict.fromkeys(method or (METHODS if aggregator == "sum" else FILTRATIONS))
     methods = [Method(name, aggregator) for name in names]
     asked = sorted(set(map(checked_alpha, alpha or _ALPHAS)))

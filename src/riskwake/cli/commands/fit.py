@@ -44,6 +44,7 @@ def fit(
     encoder: given.EncoderName = None,
     false_alarms: given.FalseAlarms = 0.1,
     oracle_supervision: given.OracleSupervision = False,
+    trees: given.Trees = 120,
     calibrate_on: given.CalibrateOn = None,
     fine_tune: given.FineTune = None,
     scorer: given.ScorerName = None,
@@ -69,7 +70,7 @@ def fit(
     own = given.named_scorer(
         scorer, judge_url, judge_model, judge_context, judge_budget, judge_cache
     )
-    options = FitOptions(oracle_supervision, calibrate_on, given.model_name(fine_tune), own)
+    options = FitOptions(oracle_supervision, calibrate_on, given.model_name(fine_tune), own, trees)
     log = FitLog(progress)
     if app is None:
         recordings = list(recordings_in(files or [], "Reading"))

@@ -1,0 +1,71 @@
+"""What scoring a step and locating in a long run cost, in CPU time, on 1 KB messages.
+
+python benchmarks/speed.py [PROFILE...]
+"""
+
+import json
+import random
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from riskwake.engine.graph import RunGraph, assess
+from riskwake.formats.profile_file import load_profile
+from riskwake.locate.locator import Locator
+from riskwake.model.profile import Profile
+from riskwake.model.run import Run
+from riskwake.model.step import Edge, Signals, Step
+from riskwake.risk.scorer import RiskModel
+
+TASK = "Find the cheapest flight, and book it."
+
+
+def long_run(length: int, profile: Profile) -> list[Step]:
+    """Words as uneven as a language's, and logprobs if the profile was fitted with them."""
+    rng = random.Random(0)
+    words = ["".join(rng.choices("etaoinshrdlu", k=rng.randint(2, 9))) for _ in range(5_000)]
+    words[5::50] = map(str, range(100))
+    weights = [1 / rank for rank in range(1, len(words) + 1)]
+    needs_logprobs = profile.risk.inputs and "signal:msp" in profile.risk.inputs.seen
+    return [
+        Step(
+            id=str(index),
+            order=index,
+            agent=f"agent{index % 3}",
+            content=" ".join(rng.choices(words, weights, k=250))[:1024],
+            edges=tuple(Edge(parent=str(parent)) for parent in range(max(0, index - 2), index)),
+            signals=Signals(mean_logprob=-rng.random()) if needs_logprobs else None,
+        )
+        for index in range(length)
+    ]
+
+
+def milliseconds(work: Callable[[], object]) -> float:
+    start = time.process_time()
+    work()
+    return (time.process_time() - start) * 1e3
+
+
+def measure(name: str, profile: Profile) -> None:
+    model, locator, steps = RiskModel(profile), Locator(profile), long_run(10_000, profile)
+    graph = RunGraph(model.begin(TASK))
+    each = [milliseconds(lambda s=s: graph.add(model.features([s]))) for s in steps]  # type: ignore[misc]
+    early, late = (sum(part) / len(part) for part in (each[500:1_000], each[-500:]))
+    peer = milliseconds(lambda: [json.loads(s.model_dump_json()) for s in steps]) / len(steps)
+
+    run, failed = Run(id="long", task=TASK, status="ended"), steps[:1_000]
+    assessments = assess(model, TASK, failed)
+    locating = [milliseconds(lambda: locator.locate(run, failed, assessments)) for _ in range(9)]
+    print(
+        f"{name}: {early:.2f} ms a step near step 1,000 and {late:.2f} near 10,000 "
+        f"({early / peer:.0f} JSON round trips of the step; calibrated: "
+        f"{assessments[-1].calibrated}); locating in 1,000 steps with the "
+        f"{profile.locate.scorer} scorer: {sorted(locating)[4]:.1f} ms"
+    )
+
+
+if __name__ == "__main__":
+    measure("no profile", Profile())
+    for path in map(Path, sys.argv[1:]):
+        measure(path.name, load_profile(path))
