@@ -19,6 +19,7 @@ INDEX = "profile.json"
 
 def save_profile(profile: Profile, folder: Path) -> None:
     """Replaces the profile in the folder. The index moves last, so a crash leaves the old one."""
+    profile = profile.sealed()  # one from an older release has gained fields since its id was made
     index = {
         "format": "riskwake-profile",
         "version": VERSION,
