@@ -90,7 +90,8 @@ def main() -> None:
     for path in arguments.files:
         recordings, start = list(read_recordings(path)), time.process_time()
         untouched = [r for r in recordings if zlib.crc32(r.task_key.encode()) % 3 == 0]
-        of_all, of_untouched = defaultdict(list), defaultdict(list)
+        of_all: defaultdict[str, list[float]] = defaultdict(list)
+        of_untouched: defaultdict[str, list[float]] = defaultdict(list)
         for repeat in range(arguments.repeats):
             answers = answer(recordings, repeat)
             for found, some in ((of_all, recordings), (of_untouched, untouched)):
