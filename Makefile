@@ -19,7 +19,7 @@ lint: .venv/installed
 demo-profile: .venv-demo/installed
 	mkdir -p $(dir $(RECORDING))
 	PYTHONPATH=examples .venv-demo/bin/python -m arithmetic.record $(RECORDING) $(ARGS)
-	.venv-demo/bin/riskwake fit $(RECORDING) --out examples/arithmetic/profile
+	.venv-demo/bin/riskwake fit $(RECORDING) --trees 20 --out examples/arithmetic/profile
 
 pin:
 	.venv/bin/pip freeze --all --exclude-editable | sed 's/+cpu$$//' > constraints.txt

@@ -51,7 +51,7 @@ def record_one(seed: int, model: BaseChatModel) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=400)
     add_model_options(parser)
     options = parser.parse_args()
 

@@ -124,7 +124,7 @@ class Recorder:
             self.assessments()
             assert self._graph is not None
             (features,) = self._model.features([draft])
-            return self._graph.preview(features, "risk"), self._graph.preview(features, "rupa")
+            return self._graph.preview(features, "local"), self._graph.preview(features, "rupa")
 
     def correction_for(self, agent: str) -> str | None:
         """The text to add to this agent's model call. Asking counts as delivering it."""
