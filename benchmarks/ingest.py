@@ -9,6 +9,7 @@ import os
 import random
 import socket
 import sqlite3
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -52,6 +53,12 @@ def foreign_run(rng: random.Random, words: list[str]) -> list[Span]:
     return [*made, Span(trace_id, root, "", "request", began, began + 2 * PER_RUN)]
 
 
+def foreign_runs(count: int) -> list[list[Span]]:
+    rng = random.Random(0)
+    words = ["".join(rng.choices("etaoinshrdlu", k=rng.randint(3, 9))) for _ in range(5000)]
+    return [foreign_run(rng, words) for _ in range(count)]
+
+
 def as_watched(run_spans: list[Span]) -> list[Span]:
     """The same run as a watching process would send it, scored already."""
     (recording,) = recordings_of(run_spans)
@@ -85,11 +92,15 @@ def floor(bodies: list[bytes], path: Path) -> float:
         return time.process_time() - began
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
 @contextmanager
 def server(store: str) -> Iterator[tuple[httpx.Client, float]]:
     """A client of a new `riskwake serve`, and the seconds that it took to be ready."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     command = [sys.executable, "-m", "riskwake", "serve", "--port", str(port), "--store", store]
     client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)
     began = time.monotonic()
@@ -112,13 +123,31 @@ def gauge(client: httpx.Client, name: str) -> float:
     return next(float(line.split()[-1]) for line in lines if line.startswith(f"{name} "))
 
 
+def delays_at_half_load(client: httpx.Client, runs: list[list[Span]]) -> tuple[float, list[float]]:
+    """Sends a run a request: a third flat out, and the rest at half that pace.
+
+    Gives that pace in spans a second, and the seconds from when each request was due until its
+    answer, by which time its steps can be read.
+    """
+    bodies = [protobuf.encode(run) for run in runs]
+    flat_out, began = len(bodies) // 3, time.perf_counter()
+    for body in bodies[:flat_out]:
+        client.post("/v1/traces", content=body, headers=HEADERS).raise_for_status()
+    due = time.perf_counter()
+    gap, delays = 2 * (due - began) / flat_out, []
+    for body in bodies[flat_out:]:
+        time.sleep(max(0, due - time.perf_counter()))
+        client.post("/v1/traces", content=body, headers=HEADERS).raise_for_status()
+        delays.append(time.perf_counter() - due)
+        due += gap
+    return PER_RUN / gap, delays
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--spans", type=int, default=40_000)
     count = parser.parse_args().spans // PER_RUN * PER_RUN
-    rng = random.Random(0)
-    words = ["".join(rng.choices("etaoinshrdlu", k=rng.randint(3, 9))) for _ in range(5000)]
-    foreign = [foreign_run(rng, words) for _ in range(count // PER_RUN)]
+    foreign = foreign_runs(count // PER_RUN)
     for name, runs in (("foreign", foreign), ("watched", list(map(as_watched, foreign)))):
         bodies = batches(runs)
         with tempfile.TemporaryDirectory() as folder, server(f"{folder}/runs.db") as started:
@@ -134,6 +163,12 @@ def main() -> None:
             f"{name} spans per CPU-second: {count / spent:,.0f}; floor {count / least:,.0f}; "
             f"ratio {least / spent:.2f}. Ready in {ready:.1f} s, at {idle / 2**20:.0f} MiB."
         )
+    with tempfile.TemporaryDirectory() as folder, server(f"{folder}/runs.db") as (client, _):
+        pace, delays = delays_at_half_load(client, foreign[:900])
+    ranks = statistics.quantiles([1000 * delay for delay in delays], n=100)
+    print(
+        f"At {pace:,.0f} spans a second: visible in {ranks[49]:.0f} ms, 99% in {ranks[98]:.0f} ms."
+    )
 
 
 if __name__ == "__main__":

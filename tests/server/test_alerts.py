@@ -93,3 +93,15 @@ def test_a_flood_becomes_one_summary_and_hides_no_other_app(any_store):
     server.service.store.close()
     assert [alert.data["app"] for alert in paged] == ["shop"] * 10 + ["bank"]
     assert json.loads(summary.body)["data"]["held"] == {"shop": {"run.failed": 30}}
+
+
+def test_a_fault_in_locating_loses_neither_the_spans_nor_the_alert(monkeypatch, caplog):
+    def broken(*_):
+        raise ValueError("private words")
+
+    paged = []
+    with serving(destinations=[Function("pager", paged.append)]) as server:
+        monkeypatch.setattr(server.service.shelf, "locate", broken)
+        assert len(server.run(server.export(team_run(error="no")).id)["steps"]) == 3
+        assert eventually(lambda: paged)[0].data["suspects"] is None
+    assert ("ValueError in broken" in caplog.text, "private" in caplog.text) == (True, False)

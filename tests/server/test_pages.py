@@ -89,6 +89,9 @@ def test_from_the_first_run_to_a_guarantee(server, page):
 def test_labels_and_outcomes_are_undone_by_keyboard_across_pages(server, page):
     trace = server.export(team_run(error="no"))
     page.goto(f"{server.url}/label")
+    press(page, "s")
+    page.get_by_role("link", name="Go through them again").click()
+    expect(page.locator("#steps li.chosen")).to_be_visible()
     press(page, "c", "j", "j", "k", "w", "d")
     expect(page.get_by_text("Every failed run is labelled")).to_be_visible()
     said = [(label["step_id"], label["says"]) for label in server.run(trace.id)["labels"]]

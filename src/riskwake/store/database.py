@@ -92,7 +92,9 @@ def upsert(table: sa.Table, *changing: str, **computed: str) -> sa.TextClause:
 def execute_each(
     connection: sa.Connection, statement: sa.Executable, rows: Sequence[dict[str, Any]]
 ) -> None:
-    if rows:
+    if rows and is_sqlite(connection) and isinstance(statement, sa.TextClause):
+        connection.exec_driver_sql(statement.text, list(rows))  # SQLite reads `:name` itself
+    elif rows:
         connection.execute(statement, rows)
 
 

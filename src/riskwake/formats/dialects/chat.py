@@ -29,6 +29,9 @@ def turns(messages: Any) -> list[Turn]:
 
 
 def turn(message: Any) -> Turn:
+    match message:  # by far the commonest shape, and prompts repeat their whole history
+        case {"role": str(role), "parts": [{"type": "text", "content": str(said)}]}:
+            return Turn(role, values.text(said), [])
     if isinstance(message, list) and len(message) == 2:  # LangChain's ("user", "text")
         message = {"role": message[0], "content": message[1]}
     if not isinstance(message, dict):
@@ -45,8 +48,8 @@ def turn(message: Any) -> Turn:
         elif part.get("type") in (None, "text", "tool_call_response"):
             texts.append(values.text(first(part, "content", "text", "response", "result")))
     known = [text for text in texts if text is not None]
-    said = "\n".join(known)[: values.MAX_CHARACTERS] if known else None
-    return Turn(str(first(fields, "role", "type")), said, calls[:MAX_CALLS])
+    joined = "\n".join(known)[: values.MAX_CHARACTERS] if known else None
+    return Turn(str(first(fields, "role", "type")), joined, calls[:MAX_CALLS])
 
 
 def unwrapped(message: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -88,7 +91,7 @@ def output_fields(output: Sequence[Turn]) -> dict[str, Any]:
 def prompt_fields(prompt: Sequence[Turn]) -> dict[str, Any]:
     """The fields of a Message, from what a model was given."""
     prints = [fingerprint(each.text) for each in prompt if each.text]
-    for each in prompt:
+    for each in (each for each in prompt if each.calls):
         ids = (values.name(mapping(call.get("tool_call", call)).get("id")) for call in each.calls)
         prints += [call_fingerprint(call_id) for call_id in ids if call_id]
     if not prints:

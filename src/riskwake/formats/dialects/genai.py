@@ -54,7 +54,7 @@ def _message(attributes: Attributes, prompt: list[chat.Turn]) -> Message:
     return Message(
         **chat.prompt_fields(prompt),
         **chat.output_fields(chat.turns(output or mapping(response).get("content"))),
-        signals=logprobs.signals_in(output),
+        signals=logprobs.signals_in(attributes.get("gen_ai.output.messages", output)),
         model=values.name(first(attributes, "gen_ai.request.model", "gen_ai.response.model")),
         input_tokens=values.count(given),
         output_tokens=values.count(made),

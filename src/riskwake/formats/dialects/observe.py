@@ -30,7 +30,7 @@ def observe(span: Span) -> Observation:
 def _read(span: Span) -> dict[str, Any]:
     if openinference.KIND in span.attributes:
         return openinference.read(span)
-    if any(key in span.attributes for key in openllmetry.KEYS):
+    if not span.attributes.keys().isdisjoint(openllmetry.KEYS):
         return openllmetry.read(span)
     return autogen.read(span) if autogen.is_runtime(span) else genai.read(span)
 

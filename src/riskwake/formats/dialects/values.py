@@ -30,7 +30,7 @@ def mapping(value: Any) -> Mapping[str, Any]:
 
 
 def items(value: Any) -> list[Any]:
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return list(value)
     return [] if value is None else [value]
 
@@ -51,13 +51,13 @@ def text(value: Any) -> str | None:
 
 
 def name(value: Any) -> str | None:
-    if not isinstance(value, str | int):
+    if value is None or not isinstance(value, (str, int)):
         return None
     return encodable(str(value)[:MAX_NAME_LENGTH]).replace("\0", "").strip() or None
 
 
 def count(value: Any) -> int | None:
-    return int(value) if isinstance(value, int | float) and 0 <= value < 2**53 else None
+    return int(value) if isinstance(value, (int, float)) and 0 <= value < 2**53 else None
 
 
 def numbered(attributes: Mapping[str, Any], prefix: str) -> list[Any]:

@@ -22,6 +22,7 @@ class _History:
         self._task = task
         self._declared = declared  # an app that links its steps means it where it does not
         self._broadcast = Broadcast()
+        self._not_broadcast: deque[Draft] = deque()
         self._by_id: dict[str, Draft] = {}
         self._recent: deque[Draft] = deque(maxlen=MAX_NEW_MESSAGES)
         self._by_fingerprint: dict[int, Draft] = {}
@@ -31,16 +32,18 @@ class _History:
 
     def add(self, draft: Draft) -> Step:
         message = draft.message
-        guessed = self._broadcast.add(draft.id, draft.agent, message.kind, message.tool_calls)
+        self._not_broadcast.append(draft)
+        repeats = bool(message.input and fingerprint(message.input) in self._by_fingerprint)
         caller, answers = self._caller(draft)
         seen = self._seen(draft)
         edges = _edges("declared", draft.linked) + _edges("call", [caller] if caller else [])
         if not edges and message.kind != "user":
-            edges = _edges("prompt", self._new(draft, seen)) + _edges("quote", self._quoted(draft))
+            edges = _edges("prompt", self._new(draft, seen))
+            if message.input and not repeats:
+                edges += _edges("quote", self._quoted(message.input))
             if not edges and not self._declared:
-                edges = self._inferred(draft, guessed)
+                edges = self._inferred(draft)
         edges += _edges("control", draft.enclosed[-MAX_NEW_MESSAGES:])
-        repeated = message.input and fingerprint(message.input) in self._by_fingerprint
         self._remember(draft, seen)
         strongest = {edge.parent: edge for edge in reversed(edges) if edge.parent != draft.id}
         return Step(
@@ -49,7 +52,7 @@ class _History:
             agent=draft.agent,
             kind=message.kind,
             content=message.content,
-            input=None if repeated or message.input == self._task else message.input,
+            input=None if repeats or message.input == self._task else message.input,
             tool_calls=message.tool_calls,
             answers=answers,
             error=message.error,
@@ -86,22 +89,25 @@ class _History:
             seen = (seen - seen_before) | {own}
         return sorted(seen, key=lambda each: each.order)[-MAX_NEW_MESSAGES:]
 
-    def _quoted(self, draft: Draft) -> list[Draft]:
-        given = draft.message.input
-        if not given or fingerprint(given) in self._by_fingerprint:
-            return []
+    def _quoted(self, given: str) -> list[Draft]:
         openings = (
             (each, (each.message.content or "")[:_QUOTED_CHARACTERS].strip())
             for each in self._recent
         )
         return [each for each, text in openings if len(text) >= _SHORTEST_QUOTE and text in given]
 
-    def _inferred(self, draft: Draft, guessed: Sequence[Edge]) -> list[Edge]:
+    def _inferred(self, draft: Draft) -> list[Edge]:
+        if draft.message.prompt is not None and draft.message.input == self._task:
+            return []
+        guessed: Sequence[Edge] = ()
+        while self._not_broadcast:  # only now, since most runs have better evidence throughout
+            each = self._not_broadcast.popleft()
+            guessed = self._broadcast.add(
+                each.id, each.agent, each.message.kind, each.message.tool_calls
+            )
         before = [e for e in guessed if self._by_id[e.parent].ended_ns <= draft.started_ns]
-        if draft.message.prompt is None:
-            return before
-        # Its prompt repeats no step. Unless that is just the task, the app rewrote something.
-        return [] if draft.message.input == self._task else before[-1:]
+        # A prompt that is neither the task nor any step's words is a step's that the app rewrote.
+        return before if draft.message.prompt is None else before[-1:]
 
     def _remember(self, draft: Draft, seen: set[Draft]) -> None:
         message = draft.message

@@ -3,9 +3,11 @@
 from riskwake.model.events import RunEnded, StepScored
 from riskwake.model.recording import StoredRun
 from riskwake.model.run import Attempt, Run
+from riskwake.monitor.faults import FAULTS, warn_once
 from riskwake.monitor.intake.batch import Batch, first_time
 from riskwake.monitor.intake.shelf import Shelf
 from riskwake.monitor.notices import RunFailed
+from riskwake.monitor.periodic import cause_of
 from riskwake.store.arrivals import Dossier
 
 
@@ -52,7 +54,13 @@ def _located(batch: Batch, dossier: Dossier, run: Run, shelf: Shelf) -> Run:
     attempts = list(run.attempts) or [Attempt()]
     if attempts[run.standing].suspects and not dossier.progress.located:
         return run
-    suspects = shelf.locate(StoredRun(run, batch.steps_of(run.id)), run.standing)
+    stored = StoredRun(run, batch.steps_of(run.id))
+    try:
+        suspects = shelf.locate(stored, run.standing)
+    except Exception as error:  # the batch holds other runs, and this one must still alert
+        FAULTS.labels("locate").inc()
+        warn_once(f"an error could not be located: {cause_of(error)}")
+        return run
     attempts[run.standing] = attempts[run.standing].replace(suspects=suspects)
     dossier.progress = dossier.progress.replace(located=True)
     return run.replace(attempts=tuple(attempts))
