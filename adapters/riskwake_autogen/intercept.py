@@ -9,6 +9,11 @@ from typing import Any
 from riskwake_autogen.place import Place, current_place
 
 
+def bound(method: Any, owner: object) -> Any:
+    """Another tracer's wrapper may be here before ours, and learns its instance only by binding."""
+    return method.__get__(owner, type(owner))
+
+
 @dataclass(frozen=True, slots=True)
 class Invoked:
     """A call of a method, not yet made."""
@@ -19,7 +24,7 @@ class Invoked:
     kwargs: dict[str, Any]
 
     def __call__(self) -> Any:
-        return self.method(self.owner, *self.args, **self.kwargs)
+        return bound(self.method, self.owner)(*self.args, **self.kwargs)
 
     def argument(self, position: int, name: str) -> Any:
         return self.args[position] if position < len(self.args) else self.kwargs.get(name)
@@ -72,7 +77,7 @@ def intercept(root: type, name: str, hook: Hook, *, subclasses: bool = True) -> 
 def _hooked(method: Callable[..., Any], hook: Hook) -> Callable[..., Any]:
     def plain(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         if (place := current_place()) is None:
-            return method(self, *args, **kwargs)
+            return bound(method, self)(*args, **kwargs)
         return hook(place, Invoked(method, self, args, kwargs))
 
     async def coroutine(self: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -3,7 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from autogen_agentchat.agents import AssistantAgent, BaseChatAgent
+from autogen_agentchat.agents import (
+    AssistantAgent,
+    BaseChatAgent,
+    MessageFilterAgent,
+    SocietyOfMindAgent,
+)
 from autogen_agentchat.base import ChatAgent, Team
 from autogen_agentchat.teams import BaseGroupChat
 
@@ -45,10 +50,9 @@ def defined_in(part: object, method: str, package: str) -> bool:
 
 def only_asks_and_calls(agent: ChatAgent) -> bool:
     """Whether a turn follows from its replies and results alone, and so can be resumed midway."""
-    if not defined_in(agent, "on_messages", "autogen_agentchat"):
-        return False
-    modules = ("_assistant_agent", "_message_filter_agent", "_society_of_mind_agent")
-    return type(agent).on_messages_stream.__module__.endswith(modules)
+    known = [kind.__module__ for kind in (AssistantAgent, MessageFilterAgent, SocietyOfMindAgent)]
+    methods = (type(agent).on_messages, type(agent).on_messages_stream)
+    return all(method.__module__ in known for method in methods)
 
 
 def acts_unseen(agent: ChatAgent) -> bool:

@@ -13,7 +13,7 @@ from autogen_agentchat.messages import ModelClientStreamingChunkEvent
 from autogen_core.models import CreateResult
 
 from riskwake_autogen import internals
-from riskwake_autogen.intercept import Invoked
+from riskwake_autogen.intercept import Invoked, bound
 from riskwake_autogen.messages import signals_of
 from riskwake_autogen.place import Place
 from riskwake_autogen.state import Part
@@ -101,12 +101,12 @@ def handling(handle: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[A
     async def hooked(handler: Any, message: Any, ctx: Any) -> Any:
         address = internals.team_address(handler)
         if (meeting := meetings.get(address)) is None or (task := asyncio.current_task()) is None:
-            return await handle(handler, message, ctx)
+            return await bound(handle, handler)(message, ctx)
         here = meeting.place
         internals.forget_speakers(handler, message)
         meeting.handlers.add(task)
         try:
-            return await here.run(lambda: handle(handler, message, ctx))
+            return await here.run(lambda: bound(handle, handler)(message, ctx))
         except Exception as error:
             if internals.is_manager(handler) and not meeting.failed:
                 _record_failure(here, error)

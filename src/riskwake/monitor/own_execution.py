@@ -5,12 +5,14 @@ from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequ
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+from riskwake.model.assessment import Assessment
 from riskwake.model.errors import InputError
 from riskwake.model.run import Barrier, Failed
-from riskwake.monitor.own_run import AgentRun, Timeline, failure_step, kept
+from riskwake.monitor.own_run import AgentRun, Timeline, failure_step
 from riskwake.monitor.recorder import Recorder
 from riskwake.monitor.snapshots import Snapshot
 from riskwake.recover.runtime import AttemptEnded
+from riskwake.recover.settings import require
 
 
 class Ending(NamedTuple):
@@ -63,7 +65,7 @@ class OwnExecution:
                     raise of.block_raised
             else:
                 value = of.function(run)
-                value = await value if of.is_async else _not_awaitable(value)
+                value = await _awaitable(value) if of.is_async else _not_awaitable(value)
         except Exception as error:
             if error is not timeline.recorded_error:
                 with recorder.observing():
@@ -121,17 +123,16 @@ class OwnExecution:
         assert restore is not None
         with recorder.observing():
             state = self._timeline.checkpoints[len(self._timeline.step_ids)]
-            earlier._leave(Snapshot(save(), state))
+            earlier._left = Snapshot(save(), state, immutable=(Assessment,))
             restore(state.restore())
             return
         recorder.ended = "the state could not be restored"
         raise AttemptEnded(recorder.ended)
 
-    def _leave(self, state: Snapshot[Any]) -> None:
-        self._left = state
-        if self.output is not None:
-            # The result may be the very list that `restore` is about to rewrite.
-            self.output = self.output._replace(value=kept(self.output.value).restore())
+
+def _awaitable(value: Any) -> Any:
+    require(inspect.isawaitable(value), "the function is not async: use `agents.run(...)`")
+    return value
 
 
 def _not_awaitable(value: Any) -> Any:

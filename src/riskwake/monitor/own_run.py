@@ -133,7 +133,7 @@ class AgentRun:
                 if error is not None:
                     result, self._timeline.recorded_error = str(error), error
                 elif entry is not None and not entry.done:
-                    receipt = kept(result)
+                    receipt = _kept(result)
                     entry.complete(receipt.restore(), (receipt, awaited))
                 fields = {"id": step_id, "answers": call, "started_ns": started}
                 said, kind = "" if result is None else result, error and type(error).__name__
@@ -259,7 +259,7 @@ def _named(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str
         return {"args": args, **kwargs}
 
 
-def kept(result: Any) -> Snapshot[Any]:
+def _kept(result: Any) -> Snapshot[Any]:
     """A copy where there can be one."""
     try:
         return Snapshot(result)
