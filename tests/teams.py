@@ -5,10 +5,10 @@ import inspect
 import json
 import re
 
-from autogen_agentchat.agents import AssistantAgent, SocietyOfMindAgent
-from autogen_agentchat.base import TaskResult
+from autogen_agentchat.agents import AssistantAgent, BaseChatAgent, SocietyOfMindAgent
+from autogen_agentchat.base import Response, TaskResult
 from autogen_agentchat.conditions import MaxMessageTermination, SourceMatchTermination
-from autogen_agentchat.messages import BaseChatMessage
+from autogen_agentchat.messages import BaseChatMessage, TextMessage
 from autogen_agentchat.teams import (
     DiGraphBuilder,
     GraphFlow,
@@ -131,7 +131,7 @@ class Cast:
             if self.paying and not has_result(prompt):
                 return saying([call(f"pay_{name}", amount=5)])
             reply = self.scripts.get(name, lambda prompt: saying("fine"))(prompt)
-            if hands_to is None:
+            if hands_to is None or inspect.isawaitable(reply):
                 return reply
             return saying(
                 [call(f"transfer_to_{hands_to}")], reply.logprobs[0].logprob, reply.content
@@ -149,6 +149,25 @@ class Cast:
 
     def agents(self, names="abc", **options):
         return [self.agent(name, **options) for name in names]
+
+
+class Custom(BaseChatAgent):
+    produced_message_types = (TextMessage,)
+
+    def __init__(self, name):
+        super().__init__(name, "A custom agent.")
+        self.history, self.turns = [], 0
+
+    async def on_messages(self, messages, cancellation_token):
+        self.history += messages
+        self.turns += 1
+        return Response(chat_message=TextMessage(content=await self.speak(), source=self.name))
+
+    async def speak(self):
+        return f"heard {len(self.history)}"
+
+    async def on_reset(self, cancellation_token):
+        self.history, self.turns = [], 0
 
 
 def round_robin(cast, **options):
