@@ -96,6 +96,8 @@ def test_the_queue_holds_failed_runs_without_a_persons_label_in_no_order_of_thei
         drawn.append(run_id)
         store.labels.add(run_id, Label(step_id="s", says="decisive"))
     assert sorted(drawn) == [f"r{n:02}" for n in range(20)] != drawn != sorted(drawn)[::-1]
+    oldest, labels = store.labels.labelled("default", 20)[-1]
+    assert (oldest.id, [label.origin for label in labels]) == ("r00", ["model", "person"])
 
 
 def test_the_default_store_is_private_and_ignored_by_git():
