@@ -98,10 +98,11 @@ def free_port() -> int:
 
 
 @contextmanager
-def server(store: str) -> Iterator[tuple[httpx.Client, float]]:
+def server(store: str, *arguments: str) -> Iterator[tuple[httpx.Client, float]]:
     """A client of a new `riskwake serve`, and the seconds that it took to be ready."""
     port = free_port()
     command = [sys.executable, "-m", "riskwake", "serve", "--port", str(port), "--store", store]
+    command += arguments
     client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)
     began = time.monotonic()
     roomy = os.environ | {"RISKWAKE_STORE_MAX_MB": "1000000"}

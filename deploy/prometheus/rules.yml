@@ -138,3 +138,18 @@ groups:
           severity: warning
         annotations:
           summary: "The store of riskwake at {{ $labels.instance }} stays past its limit"
+
+      - alert: RiskwakeBacklog
+        expr: max(riskwake_backlog_age_seconds) > 120
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Spans have waited {{ $value | humanizeDuration }} for a worker"
+
+      - alert: RiskwakeDeadLetters
+        expr: max(riskwake_dead_letters) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} entries could not be handled by any worker"

@@ -169,3 +169,23 @@ tests:
     exp_alerts:
     - exp_labels: {instance: a, severity: warning}
       exp_annotations: {summary: The store of riskwake at a stays past its limit}
+- name: replicas report one backlog and the same dead letters
+  interval: 1m
+  input_series:
+  - {series: 'riskwake_backlog_age_seconds{instance="a"}', values: 0+60x10}
+  - {series: 'riskwake_dead_letters{instance="a"}', values: 0 2x9}
+  - {series: 'riskwake_dead_letters{instance="b"}', values: 0 2x9}
+  alert_rule_test:
+  - eval_time: 5m
+    alertname: RiskwakeBacklog
+    exp_alerts: []
+  - eval_time: 10m
+    alertname: RiskwakeBacklog
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations: {summary: Spans have waited 10m 0s for a worker}
+  - eval_time: 10m
+    alertname: RiskwakeDeadLetters
+    exp_alerts:
+    - exp_labels: {severity: warning}
+      exp_annotations: {summary: 2 entries could not be handled by any worker}

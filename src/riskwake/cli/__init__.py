@@ -22,7 +22,7 @@ app = typer.Typer(
 for name in (found.name for found in pkgutil.iter_modules(commands.__path__)):
     module = import_module(f"{commands.__name__}.{name}")
     command = name.removesuffix("_")  # `import` is a keyword
-    app.command(command, epilog=module.EXAMPLES)(getattr(module, name))
+    app.command(command.replace("_", "-"), epilog=module.EXAMPLES)(getattr(module, name))
 
 
 def _print_version(wanted: bool) -> None:

@@ -29,8 +29,8 @@ operations = APIRouter(tags=["Operations"])
 
 @operations.get("/healthz")
 def health(service: Served) -> dict[str, str]:
-    """200 if the store answers, else 503. Needs no token."""
-    service.store.ping()
+    """200 if spans can be taken in, else 503. Needs no token."""
+    service.check_health()
     return {"status": "ok"}
 
 

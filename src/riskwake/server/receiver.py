@@ -3,7 +3,7 @@
 import threading
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
@@ -12,7 +12,7 @@ from prometheus_client import Counter, Histogram
 from riskwake.formats.otlp.span import Span, TooLarge
 from riskwake.model.errors import InputError, StoreError
 from riskwake.monitor.faults import FAULTS, log, warn_once
-from riskwake.monitor.intake.intake import Intake
+from riskwake.monitor.intake.intake import Receipt
 from riskwake.monitor.periodic import cause_of
 from riskwake.server.refusal import Refusal
 
@@ -28,8 +28,8 @@ DURATION = Histogram("riskwake_ingest_seconds", "From a request's last byte unti
 
 
 class Receiver:
-    def __init__(self, intake: Intake, max_body_bytes: int) -> None:
-        self._intake = intake
+    def __init__(self, accept: Callable[[Sequence[Span]], Receipt], max_body_bytes: int) -> None:
+        self._accept = accept
         self.max_body_bytes = max_body_bytes
         self._too_large = f"a request may hold at most {max_body_bytes >> 20} MiB, decompressed"
         self._one_at_a_time = threading.Lock()  # a batch, parsed, is many times its size
@@ -70,7 +70,9 @@ class Receiver:
         if not self._one_at_a_time.acquire(timeout=MAX_WAIT_SECONDS):
             raise _overloaded()
         try:
-            receipt = self._intake.accept(decode(self._unzipped(body) if gzipped else body))
+            receipt = self._accept(decode(self._unzipped(body) if gzipped else body))
+        except Refusal:
+            raise
         except InputError as error:
             raise Refusal(413 if isinstance(error, TooLarge) else 400, str(error)) from None
         except StoreError as error:
@@ -109,7 +111,7 @@ class Receiver:
 def unavailable(error: StoreError) -> Refusal:
     FAULTS.labels("store").inc()
     warn_once(str(error))
-    return Refusal(503, "the store cannot be reached; the server's log says why")
+    return Refusal(503, "the store or broker cannot be reached; the server's log says why")
 
 
 def fault(error: Exception) -> Refusal:

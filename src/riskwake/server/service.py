@@ -27,10 +27,10 @@ class Service:
         self.shelf = Shelf(self.store.profiles, settings.profile)
         self._courier = Courier(self.store.outbox, settings.destinations, settings.url)
         self.intake = Intake(self.store, self.shelf, self._courier)
-        self.receiver = Receiver(self.intake, settings.max_body_bytes)
+        self.receiver = Receiver(self.intake.accept, settings.max_body_bytes)
         # Measuring PostgreSQL's size reads every table.
         between_prunings = 600 if is_postgresql(settings.store) else 15
-        self._chores = (
+        self._chores: tuple[Periodic, ...] = (
             Periodic("silence", min(1, settings.idle_seconds), self._attend),
             Periodic("retention", between_prunings, self._retain),
             Periodic("tidying", 600, self.store.tidy),
@@ -51,6 +51,12 @@ class Service:
         self._courier.stop()
         self.store.close()
 
+    def check_health(self) -> None:
+        self.store.ping()
+
+    def silence_seconds(self) -> float:
+        return self.settings.idle_seconds
+
     def profile_in_use(self, app: str) -> Profile:
         """The active one. Else the newest run's, which a watching process may have pinned."""
         if (profile_id := self.shelf.active().get(app)) is None:
@@ -65,7 +71,7 @@ class Service:
             calibration.measure(self.store, app, self.profile_in_use(app))
 
     def _attend(self) -> None:
-        self.intake.end_silent_runs(self.settings.idle_seconds)
+        self.intake.end_silent_runs(self.silence_seconds())
         OUTBOX.set(self._courier.waiting())
 
     def _retain(self) -> None:

@@ -27,7 +27,7 @@ class Server(uvicorn.Server):
         _check_tls(settings)
         with ExitStack() as opened:
             self._socket = opened.enter_context(_listen(settings))
-            self.service = Service(replace(settings, port=self._socket.getsockname()[1]))
+            self.service = _service(replace(settings, port=self._socket.getsockname()[1]))
             opened.callback(self.service.stop)
             self.grpc_port = self._start_grpc(settings, opened)
             self.service.start()
@@ -77,7 +77,10 @@ def serve(settings: ServerSettings) -> None:
     disable_created_metrics()  # type: ignore[no-untyped-call]
     server = Server(settings)
     url = server.service.settings.url
-    lines = [f"riskwake is at {url}", f"  store      {server.service.store.name}"]
+    lines = [
+        f"{' '.join(filter(None, ('riskwake', settings.role)))} is at {url}",
+        f"  store      {server.service.store.name}",
+    ]
     lines.append(f"  OTLP/HTTP  {url}/v1/traces")
     if server.grpc_port:
         lines.append(f"  OTLP/gRPC  {settings.address(server.grpc_port)}")
@@ -86,6 +89,14 @@ def serve(settings: ServerSettings) -> None:
     if not is_loopback(settings.host) and not url.startswith("https://"):
         log.warning("without TLS, here or in a proxy, tokens and messages travel in the clear")
     server.serve_forever()
+
+
+def _service(settings: ServerSettings) -> Service:
+    if settings.role is None:
+        return Service(settings)
+    from riskwake.server.cluster.service import Replica
+
+    return Replica(settings)
 
 
 def _listen(settings: ServerSettings) -> socket.socket:

@@ -4,6 +4,7 @@ import ipaddress
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 from urllib.parse import urlsplit
 
 from riskwake.model.errors import InputError
@@ -11,12 +12,19 @@ from riskwake.model.profile import Profile
 from riskwake.monitor.alerts.destinations import Destination, is_web_address
 from riskwake.monitor.intake.intake import IDLE_SECONDS
 from riskwake.server.access import Tokens
-from riskwake.store.location import max_bytes
+from riskwake.store.location import is_postgresql, max_bytes
+
+Role = Literal["receiver", "worker"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ServerSettings:
     store: str = field(repr=False)
+    role: Role | None = None
+    """None is one process that does everything."""
+    broker: str | None = field(default=None, repr=False)
+    claim_seconds: float = 30
+    max_backlog: int = 20_000
     host: str = "127.0.0.1"
     port: int = 4318
     grpc_port: int | None = None
@@ -33,6 +41,10 @@ class ServerSettings:
     max_body_bytes: int = 64 * 2**20
 
     def __post_init__(self) -> None:
+        if (self.role is None) != (self.broker is None):
+            raise InputError("--role and --broker (or RISKWAKE_BROKER) go together")
+        if self.role and not is_postgresql(self.store):
+            raise InputError("receivers and workers share a PostgreSQL store: name it with --store")
         if (self.tls_cert is None) != (self.tls_key is None):
             raise InputError("TLS needs both --tls-cert and --tls-key")
         public = self.public_url

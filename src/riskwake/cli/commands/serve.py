@@ -5,7 +5,7 @@ import pkgutil
 import sys
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -22,6 +22,8 @@ EXAMPLES = """Examples:
 riskwake serve
 
 riskwake serve --store postgresql://riskwake@db/riskwake --host 0.0.0.0 --retain-days 30
+
+riskwake serve --role worker --broker redis://valkey:6379 --store postgresql://riskwake@db/riskwake
 
 Tokens and webhooks are set in the environment: see docs/server.md."""
 
@@ -57,6 +59,23 @@ def serve(
     max_body_mb: Annotated[
         int, typer.Option(min=1, max=1024, help="The largest OTLP request, decompressed.")
     ] = 64,
+    role: Annotated[
+        Literal["receiver", "worker"] | None,
+        typer.Option(help="One replica of many. Needs --broker, and a PostgreSQL store."),
+    ] = None,
+    broker: Annotated[
+        str | None,
+        typer.Option(
+            envvar="RISKWAKE_BROKER", help="Valkey or a Valkey Cluster, as a redis:// URL."
+        ),
+    ] = None,
+    claim_seconds: Annotated[
+        float,
+        typer.Option(min=1, max=3600, help="How long before a worker's entries go to another."),
+    ] = 30,
+    max_backlog: Annotated[
+        int, typer.Option(min=1, help="The entries in the broker past which spans are refused.")
+    ] = 20_000,
 ) -> None:
     """Receive spans, score and store their runs, and serve the pages, API and metrics."""
     if not all(map(find_spec, ("fastapi", "uvicorn", "jinja2"))):
@@ -68,6 +87,10 @@ def serve(
 
     settings = ServerSettings(
         store=store_url(store),
+        role=role,
+        broker=broker,
+        claim_seconds=claim_seconds,
+        max_backlog=max_backlog,
         host=host,
         port=port,
         grpc_port=grpc_port,

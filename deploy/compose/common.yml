@@ -1,0 +1,16 @@
+# What both forms share. Not to be run by itself.
+services:
+  riskwake:
+    build: {context: ../.., dockerfile: deploy/Dockerfile}
+    image: riskwake
+    restart: unless-stopped
+    read_only: true
+    tmpfs: [/tmp]
+    cap_drop: [ALL]
+    environment:
+      RISKWAKE_INGEST_TOKEN: ${RISKWAKE_INGEST_TOKEN:?set it, as from openssl rand -hex 24}
+      RISKWAKE_READ_TOKEN: ${RISKWAKE_READ_TOKEN:?set it, as from openssl rand -hex 24}
+      RISKWAKE_ADMIN_TOKEN: ${RISKWAKE_ADMIN_TOKEN:?set it, as from openssl rand -hex 24}
+      RISKWAKE_STORE_MAX_MB: ${RISKWAKE_STORE_MAX_MB:-10240}
+      RISKWAKE_WEBHOOK_URL: ${RISKWAKE_WEBHOOK_URL:-}
+      RISKWAKE_WEBHOOK_SECRET: ${RISKWAKE_WEBHOOK_SECRET:-}

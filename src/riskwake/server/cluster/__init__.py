@@ -1,0 +1,1 @@
+"""The server as receivers and workers, with Valkey Streams between them."""

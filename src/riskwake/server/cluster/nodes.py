@@ -1,0 +1,102 @@
+"""One Valkey server or a cluster of them, behind the same calls."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+from urllib.parse import urlsplit
+
+from riskwake.model.errors import InputError, StoreError
+
+try:
+    import redis
+    from redis.backoff import NoBackoff
+    from redis.exceptions import RedisClusterException
+    from redis.retry import Retry
+except ImportError:
+    raise InputError("a broker needs more packages: install riskwake[cluster]") from None
+
+Command = tuple[Any, ...]
+_SYNC_MILLISECONDS = 3000
+
+
+class Nodes:
+    """Raises StoreError. A command that failed may yet have been carried out."""
+
+    def __init__(self, url: str) -> None:
+        parts = urlsplit(url)
+        if parts.scheme not in ("redis", "rediss"):
+            raise InputError("a broker is redis://HOST:PORT, or rediss://HOST:PORT for TLS")
+        self.name = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+        # The callers retry, and know what is safe to. RESP2's replies have one shape everywhere.
+        options: dict[str, Any] = {
+            "socket_timeout": 5,
+            "socket_connect_timeout": 2,
+            "retry": Retry(NoBackoff(), 0),
+            "protocol": 2,
+        }
+        self._cluster: redis.RedisCluster | None = None
+        with self._naming_errors():
+            self._single = redis.Redis.from_url(url, **options)
+            info: Any = self._single.info()
+            _check(self.name, info)
+            if info.get("cluster_enabled"):
+                self._cluster = redis.RedisCluster.from_url(url, **options)
+
+    def close(self) -> None:
+        self._single.close()
+        if self._cluster is not None:
+            self._cluster.close()
+
+    def run(self, commands: Sequence[tuple[str, Command]], *, durably: bool = False) -> list[Any]:
+        """Sends each command to the node that holds its key, in one round trip a node.
+
+        `durably` returns only once the nodes have their writes on disk.
+        """
+        replies: list[Any] = [None] * len(commands)
+        with self._naming_errors():
+            by_node: defaultdict[redis.Redis, list[int]] = defaultdict(list)
+            for index, (key, _) in enumerate(commands):
+                by_node[self._holder(key)].append(index)
+            for node, indices in by_node.items():
+                pipeline: Any = node.pipeline(transaction=False)
+                pipeline.response_callbacks = {}  # replies as Valkey gives them
+                for index in indices:
+                    pipeline.execute_command(*commands[index][1])
+                if durably:  # it speaks for this connection's writes alone
+                    pipeline.execute_command("WAITAOF", 1, 0, _SYNC_MILLISECONDS)
+                answers = pipeline.execute(raise_on_error=False)
+                if error := next((a for a in answers if isinstance(a, Exception)), None):
+                    raise error
+                if durably and not answers.pop()[0]:
+                    raise redis.TimeoutError("the write did not reach its disk in time")
+                for index, answer in zip(indices, answers, strict=True):
+                    replies[index] = answer
+        return replies
+
+    def _holder(self, key: str) -> redis.Redis:
+        if self._cluster is None:
+            return self._single
+        node = self._cluster.get_node_from_key(key)  # type: ignore[no-untyped-call]
+        return self._cluster.get_redis_connection(node)
+
+    @contextmanager
+    def _naming_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (redis.RedisError, RedisClusterException, OSError) as error:
+            self._learn_layout()
+            raise StoreError(f"broker {self.name}: {str(error)[:200]}") from error
+
+    def _learn_layout(self) -> None:
+        """A slot may have moved, or a replica taken over."""
+        if self._cluster is not None:
+            with suppress(redis.RedisError, RedisClusterException, OSError):
+                self._cluster.nodes_manager.initialize()
+
+
+def _check(name: str, info: dict[str, Any]) -> None:
+    if not info.get("aof_enabled"):
+        raise InputError(f"broker {name} would lose spans in a crash: set `appendonly yes`")
+    if str(info.get("maxmemory_policy")).startswith("allkeys"):
+        raise InputError(f"broker {name} would evict spans: set `maxmemory-policy noeviction`")

@@ -1,0 +1,149 @@
+"""Under load, each part fails in turn. No acknowledged span is lost, and none counts twice."""
+
+import os
+import random
+import shlex
+import signal
+import subprocess
+import threading
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import httpx
+import psycopg
+import pytest
+
+from brokers import replica, valkey
+from riskwake.server.cluster.streams import Streams
+from services import eventually, postgresql, running
+from traffic import team_run
+
+CLAIM_SECONDS = 2
+
+
+class Load(threading.Thread):
+    """Sends runs half at a time, and resends only what was not acknowledged, as exporters do."""
+
+    def __init__(self, receivers):
+        super().__init__()
+        self.receivers, self.stop = receivers, threading.Event()
+        self.acknowledged, self.refused = [], 0
+
+    def run(self):
+        while not self.stop.wait(0.05):
+            traces = [team_run() for _ in range(5)]
+            for half in (slice(0, 2), slice(2, 4)):
+                spans = [span for trace in traces for span in trace.spans[half]]
+                eventually(lambda spans=spans: self._sent(spans))
+                self.acknowledged += [span.trace_id + span.id for span in spans]
+
+    def _sent(self, spans):
+        try:
+            status = random.choice(self.receivers).send_spans(spans).status_code
+        except httpx.TransportError:
+            status = 503
+        assert status in (200, 503)
+        self.refused += status != 200
+        return status == 200
+
+    def goes_on(self):
+        before = len(self.acknowledged)
+        eventually(lambda: len(self.acknowledged) >= before + 40)
+
+
+def query(store, sql):
+    with psycopg.connect(store) as database:
+        return database.execute(sql).fetchall()
+
+
+def freeze_while_it_holds_entries(worker, store):
+    """Stops it in the middle of a transaction, with its locks held."""
+    holding = (
+        "SELECT 1 FROM pg_stat_activity JOIN pg_locks USING (pid) "
+        f"WHERE locktype = 'advisory' AND granted AND application_name = '{worker.name}'"
+    )
+
+    def caught():
+        worker.process.send_signal(signal.SIGSTOP)
+        time.sleep(0.05)
+        if not (found := query(store, holding)):
+            worker.process.send_signal(signal.SIGCONT)
+        return found
+
+    eventually(caught)
+
+
+@pytest.mark.timeout(400)
+def test_no_failure_loses_a_span_or_counts_one_twice(tmp_path):
+    with ExitStack() as stack:
+        store, broker = stack.enter_context(postgresql()), stack.enter_context(valkey(tmp_path))
+
+        def start(role, name):
+            url, claim = f"{store}?application_name={name}", ("--claim-seconds", CLAIM_SECONDS)
+            client = stack.enter_context(replica(role, broker.url, url, *claim))
+            client.name = name
+            stack.callback(client.process.send_signal, signal.SIGCONT)
+            return client
+
+        receivers = [start("receiver", f"receiver{n}") for n in range(2)]
+        killed, paused, _ = (start("worker", f"worker{n}") for n in range(3))
+        streams, load = stack.enter_context(closing(Streams(broker.url))), Load(receivers)
+        load.start()
+        stack.callback(load.join)
+        stack.callback(load.stop.set)
+        load.goes_on()
+
+        freeze_while_it_holds_entries(killed, store)
+        killed.process.kill()
+        load.goes_on()
+
+        freeze_while_it_holds_entries(paused, store)
+        time.sleep(CLAIM_SECONDS * 2)
+        paused.process.send_signal(signal.SIGCONT)
+        load.goes_on()
+
+        receivers[0].process.kill()
+        load.goes_on()
+
+        broker.kill()
+        broker.wait()
+        eventually(lambda: receivers[1].get("/healthz").status_code == 503)
+        stack.enter_context(valkey(tmp_path, port=broker.port))
+        load.goes_on()
+
+        folder = Path(query(store, "SHOW data_directory")[0][0])
+        command = shlex.split((folder / "postmaster.opts").read_text())
+        os.kill(int((folder / "postmaster.pid").read_text().split()[0]), signal.SIGINT)
+        eventually(lambda: not (folder / "postmaster.pid").exists())
+        load.goes_on()  # receivers need no store
+        assert (receivers[1].get("/healthz").status_code, paused.get("/healthz").status_code) == (
+            200,
+            503,
+        )
+        is_ready = [Path(command[0]).with_name("pg_isready"), "-q", "-d", store]
+        owner = {"user": "postgres"} if os.geteuid() == 0 else {}
+        stack.enter_context(
+            running(
+                command,
+                lambda: subprocess.run(is_ready).returncode == 0,
+                signal.SIGQUIT,
+                cwd=folder,
+                **owner,
+            )
+        )
+        load.goes_on()
+
+        load.stop.set()
+        load.join()
+        eventually(lambda: streams.backlog() == 0)
+        assert (streams.dead_count(), load.refused > 0) == (0, True)
+        assert sorted(key for (key,) in query(store, "SELECT id FROM spans")) == sorted(
+            load.acknowledged
+        )
+        runs = query(
+            store,
+            "SELECT status, round(risk * 1000), "
+            "(SELECT count(*) FROM steps WHERE run_id = runs.id) FROM runs",
+        )
+        assert runs == [("ended", 865, 3)] * (len(load.acknowledged) // 4)
