@@ -2,7 +2,8 @@
 
 import sys
 from dataclasses import dataclass, field
-from importlib.metadata import entry_points
+from functools import cache
+from importlib.metadata import EntryPoints, entry_points
 from typing import Any, Protocol
 
 from riskwake.model.errors import InputError
@@ -40,12 +41,17 @@ class Adapter(Protocol):
     def examine(self, target: Any) -> Examination: ...
 
 
+@cache
+def _installed() -> EntryPoints:
+    return entry_points(group="riskwake.adapters")
+
+
 def adapter_for(target: object) -> Adapter:
     from riskwake.monitor.own_agents import OwnAgentsAdapter  # it imports this module
 
     if (own := OwnAgentsAdapter()).accepts(target):
         return own
-    installed = entry_points(group="riskwake.adapters")
+    installed = _installed()
     # An app of a framework that was never imported cannot exist, so no other framework loads.
     for entry_point in installed:
         if entry_point.name in sys.modules:

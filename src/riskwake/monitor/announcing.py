@@ -1,5 +1,6 @@
 """Metrics and alerts of a watching process that has no server to leave them to."""
 
+import math
 import time
 from functools import partial
 from typing import TYPE_CHECKING
@@ -17,18 +18,17 @@ if TYPE_CHECKING:
 
 MEASURE_SECONDS = 300
 _deliveries = Jobs("alerts")
+_measured_at: dict[str, float] = {}  # by app, since an app may call `watch` for every request
 
 
 class AnnouncingSink:
     def __init__(self, store: StoreSink) -> None:
         self._store = store
         self._has_webhooks = bool(webhooks_from_environment())
-        self._due = 0.0
 
     def publish(self, event: Event) -> None:
         count(event)
-        if isinstance(event, RunEnded) and event.run.profile_id and time.monotonic() > self._due:
-            self._due = time.monotonic() + MEASURE_SECONDS
+        if isinstance(event, RunEnded) and event.run.profile_id and _is_due(event.run.app):
             self._store.after_writing(partial(_measure, event.run))
         outcome = event.run.outcome
         if isinstance(event, RunEnded) and outcome is not None and not outcome.success:
@@ -40,6 +40,13 @@ class AnnouncingSink:
         """The store's sink has posted any alert, since only the store knows the run."""
         if self._has_webhooks:
             self._store.after_writing(deliver_soon)
+
+
+def _is_due(app: str) -> bool:
+    now = time.monotonic()
+    if due := now - _measured_at.get(app, -math.inf) > MEASURE_SECONDS:
+        _measured_at[app] = now
+    return due
 
 
 def _measure(run: Run, local: "Local") -> None:

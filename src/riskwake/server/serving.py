@@ -1,5 +1,6 @@
 """Opens the ports, and serves until told to stop."""
 
+import gc
 import logging
 import socket
 import ssl
@@ -88,6 +89,8 @@ def serve(settings: ServerSettings) -> None:
     print(*lines, sep="\n", file=sys.stderr, flush=True)
     if not is_loopback(settings.host) and not url.startswith("https://"):
         log.warning("without TLS, here or in a proxy, tokens and messages travel in the clear")
+    gc.freeze()  # a batch makes thousands of short-lived objects, and few cycles
+    gc.set_threshold(20_000)
     server.serve_forever()
 
 
