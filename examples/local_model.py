@@ -9,7 +9,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
-_MAX_BATCH, _GATHER_SECONDS, _TOP_K = 96, 0.05, 50
+_MAX_BATCH, _GATHER_SECONDS, _TOP_K = 128, 0.05, 50
 
 
 class Completion(NamedTuple):

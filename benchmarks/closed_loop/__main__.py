@@ -3,7 +3,10 @@
 import argparse
 import re
 import tempfile
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
+
+from rich.console import Console
 
 from arithmetic.__main__ import PROFILE
 from arithmetic.model import add_model_options, load_model
@@ -39,8 +42,13 @@ def main() -> None:
             "guided": lambda: studies.guided(bench, options.failures),
             "labels": lambda: studies.labels(bench, few, Path(scratch)),
         }
-        for study in options.only:
-            run[study]()
+        # Together, so that the model's batches stay full while one study waits for its last runs.
+        with ThreadPoolExecutor(len(run)) as pool, Console(stderr=True).status("") as status:
+            running = [pool.submit(run[study]) for study in options.only]
+            while wait(running, timeout=1).not_done:
+                status.update(f"{len(bench.samples):,} replies; all four studies take about 11,000")
+        for study in running:
+            study.result()
 
 
 if __name__ == "__main__":

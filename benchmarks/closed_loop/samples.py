@@ -24,6 +24,9 @@ class Samples:
                 key, reply = json.loads(line)
                 self._replies.setdefault(key, Future()).set_result(reply)
 
+    def __len__(self) -> int:
+        return len(self._replies)
+
     def reply(self, key: str, prompt: list[BaseMessage]) -> AIMessage:
         with self._lock:
             is_new = key not in self._replies

@@ -46,9 +46,7 @@ def styles(bench: Bench, count: int) -> None:
         return _trial(*_recover(bench, "true step", seed, max_attempts=1, correction=style), 1)
 
     seeds = failures(firsts)
-    arms = {
-        style: each(partial(attempt, style), seeds, style) for style in ("none", "reason", "quote")
-    }
+    arms = {style: each(partial(attempt, style), seeds) for style in ("none", "reason", "quote")}
     compare("Correction styles, from the true step", arms)
 
 
@@ -61,7 +59,7 @@ def arms(bench: Bench, count: int, style: str) -> None:
         result = _recover(bench, arm, seed, max_attempts=50, budget=budget, correction=style)
         return _trial(*result, 1), _trial(*result, 50)
 
-    results = {arm: each(partial(attempts, arm), seeds, arm) for arm in ARMS}
+    results = {arm: each(partial(attempts, arm), seeds) for arm in ARMS}
     print(f"\n{len(seeds)} of {len(firsts)} runs failed. Correction: {style}.")
     compare("One attempt", {arm: [one for one, _ in both] for arm, both in results.items()})
     compare(
@@ -72,7 +70,7 @@ def arms(bench: Bench, count: int, style: str) -> None:
 
 def guided(bench: Bench, count: int) -> None:
     firsts = bench.until_failures(MAIN_TASKS, count)
-    reports = each(partial(bench.run, candidates=riskwake.Candidates()), list(firsts), "Guided")
+    reports = each(partial(bench.run, candidates=riskwake.Candidates()), list(firsts))
     pairs = list(zip(firsts.values(), reports, strict=True))
     changes = [passed(after) - passed(before) for before, after in pairs]
     extra = sum(after.attempts[0].tokens - before.attempts[0].tokens for before, after in pairs)
@@ -115,26 +113,33 @@ def labels(bench: Bench, count: int, folder: Path) -> None:
     """From outcomes alone to a guarantee, by the commands that a user would run."""
     store, runs, profile = (folder / name for name in ("runs.db", "runs.jsonl", "profile"))
     seen = list(bench.until_failures(LABEL_TASKS, count))
-    each(partial(_replay_label, bench, profile=None, store=store), seen, "Labelling by replay")
+    unseen = failures(bench.until_failures(MAIN_TASKS, count))
+
+    def label(seed: int) -> tuple[riskwake.Report, riskwake.Labelled | None]:
+        where = store if seed in seen else bench.store
+        return _replay_label(bench, seed, profile=None, store=where)
+
+    labelled = each(label, [*unseen, *seen])
     riskwake.flush()
     command = [sys.executable, "-m", "riskwake"]
     with runs.open("w") as file:
         subprocess.run([*command, "export", "--store", str(store)], stdout=file, check=True)
     subprocess.run([*command, "fit", str(runs), "--out", str(profile)], check=True)
 
-    unseen = failures(bench.until_failures(MAIN_TASKS, count))
     rows = []
-    results = each(partial(_replay_label, bench, profile=profile), unseen, "New failures")
-    for seed, (report, event) in zip(unseen, results, strict=True):
+    for seed, (replayed, event) in zip(unseen, labelled, strict=False):
+        report = bench.run(seed, profile=profile)
         assert report.suspects and event and event.run.replayed  # noqa: PT018
-        label = next(step.index for step in report.steps if step.id == event.label.step_id)
+        # Parallel branches finish in any order, so the two reports are matched by agent.
+        agent = next(step.agent for step in replayed.steps if step.id == event.label.step_id)
+        label_at = [step.agent for step in report.steps].index(agent)
         true_step, found = wrong_steps(seed, report)[0], report.suspects.steps
         rows.append(
             {
-                "the set holds the replay label (promised: 0.80)": label in found,
+                "the set holds the replay label (promised: 0.80)": label_at in found,
                 "the set holds the true step": true_step in found,
                 "steps ruled out (at random: 0.20)": 1 - len(found) / len(report.steps),
-                "the replay label is the true step": label == true_step,
+                "the replay label is the true step": label_at == true_step,
                 "no replay repaired the run": not event.run.replayed.repaired,
                 "a label's tokens, over the run's own": event.run.replayed.tokens
                 / report.attempts[0].tokens,

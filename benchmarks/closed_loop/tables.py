@@ -26,9 +26,8 @@ def mean_with_interval(values: Sequence[float], form: str = ".2f") -> str:
 
 
 def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    print(f"\n{title}\n")
-    for row in (header, ["---"] * len(header), *rows):
-        print(f"| {' | '.join(row)} |", flush=True)
+    lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
+    print("\n".join(["", title, "", *lines]), flush=True)
 
 
 def compare(title: str, arms: Mapping[str, Sequence[Trial]]) -> None:

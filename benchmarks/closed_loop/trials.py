@@ -6,8 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rich.progress import track
-
 import riskwake
 from arithmetic.task import describe, make_task, true_answers
 from arithmetic.team import build_team, last_number
@@ -78,7 +76,7 @@ class Bench:
             seeds = range(
                 first_seed + len(reports), first_seed + len(reports) + max(2 * missing, 16)
             )
-            reports.update(zip(seeds, each(self.run, seeds, "First executions"), strict=True))
+            reports.update(zip(seeds, each(self.run, seeds), strict=True))
         last = failures(reports)[count - 1]
         return {seed: report for seed, report in reports.items() if seed <= last}
 
@@ -94,7 +92,7 @@ def failures(reports: dict[int, riskwake.Report]) -> list[int]:
     return [seed for seed, report in reports.items() if not passed(report)]
 
 
-def each(work: Callable[[int], T], seeds: Sequence[int], doing: str) -> list[T]:
+def each(work: Callable[[int], T], seeds: Sequence[int]) -> list[T]:
     """Many at once, so that the model's batches are full."""
     with ThreadPoolExecutor(160) as pool:
-        return list(track(pool.map(work, seeds), doing, total=len(seeds), transient=True))
+        return list(pool.map(work, seeds))

@@ -12,7 +12,7 @@ from riskwake.server.cluster.streams import Entry, Streams
 from riskwake.store.store import Store
 
 MAX_DELIVERIES = 5
-_ENTRIES_PER_SHARD = 2
+_ENTRIES_PER_SHARD = 4
 _ROUND_SECONDS = 1.0
 
 

@@ -18,7 +18,7 @@ from riskwake.server.service import Service
 from riskwake.server.settings import ServerSettings
 from riskwake.store.postgresql import public_name
 
-_POLL_SECONDS, _MEASURE_SECONDS = 0.05, 2
+_POLL_SECONDS, _MEASURE_SECONDS = 0.1, 5
 
 QUEUED = Counter("riskwake_queued_spans", "Spans that were appended to the broker.")
 # Every replica reads these from the broker, so take their `max`.
