@@ -1,9 +1,9 @@
 """Arize Phoenix on the spans of ingest.py, beside the same floor. Linux only.
 
-python -m venv /tmp/phoenix
-/tmp/phoenix/bin/pip install arize-phoenix==20.26.1 "opentelemetry-sdk<1.46" \\
+python -m venv .venv-phoenix
+.venv-phoenix/bin/pip install arize-phoenix==20.26.1 "opentelemetry-sdk<1.46" \\
     "opentelemetry-exporter-otlp<1.46" "opentelemetry-instrumentation>=0.60b0"
-python benchmarks/ingest_phoenix.py /tmp/phoenix/bin/python
+python benchmarks/ingest_phoenix.py .venv-phoenix/bin/python
 """
 
 import argparse
