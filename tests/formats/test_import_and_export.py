@@ -49,6 +49,11 @@ def test_chat_messages(imported):
     assert imported({"messages": CHAT}) == imported([CHAT]) == imported(*CHAT) == [run]
 
 
+def test_a_text_part_with_no_text_is_empty(imported):
+    (run,) = imported([{"role": "user", "content": [{"type": "text", "text": None}]}])
+    assert run["steps"][0]["content"] == ""
+
+
 def test_tau_bench_results(imported):
     results = [{"task_id": 6, "trial": n, "reward": n, "traj": CHAT} for n in (0, 1)]
     other_domain = {**results[0], "traj": [{"role": "system", "content": "Sell."}, *CHAT[1:]]}

@@ -14,8 +14,13 @@ from riskwake.locate.scoring import NoScore
 from riskwake.model.step import Step
 
 
+def log_and_question(request):
+    log, _, question = request["messages"][1]["content"].split("\n")
+    return json.loads(log), question
+
+
 def blame_guesses(request):
-    log = json.loads(request["messages"][1]["content"])
+    log, _ = log_and_question(request)
     if "target" not in log:
         return "It guessed."
     return json.dumps({"probability": 0.9 if "guess" in log["target"]["said"] else 0})
@@ -87,11 +92,11 @@ def test_fit_and_locate_with_a_judge_and_its_cache(cli, run_file, endpoint, monk
 
 def test_four_roles_read_a_summary_and_are_averaged(endpoint):
     def reply(request):
-        instruction, log = (message["content"] for message in request["messages"])
-        if "target" not in json.loads(log):
+        log, question = log_and_question(request)
+        if "target" not in log:
             return "It guessed."
-        assert json.loads(log)["how_it_failed"] == "It guessed."
-        return json.dumps({"step": 1, "confidence": 0.9 if "liberal" in instruction else 0.1})
+        assert log["how_it_failed"] == "It guessed."
+        return json.dumps({"step": 1, "confidence": 0.9 if "liberal" in question else 0.1})
 
     endpoint.reply = reply
     judge = Judge(endpoint.url, "m", mode="four-role")
@@ -111,6 +116,9 @@ def test_four_roles_read_a_summary_and_are_averaged(endpoint):
         ('{"confidence": 0.3, "evidence": {"probability": 1}}', 0.3),
         ("<think>0.5", None),
         ("Step 1 is wrong", None),
+        ('The "probability" of the step being the decisive error is 0.', 0),
+        ("The probability is highest for step 1.", None),
+        ("Step: 1", None),
         ("7", None),
         ('{"probability": 1.5}', None),
         ('{"probability": NaN}', None),
@@ -174,7 +182,7 @@ def test_a_long_run_is_windowed_and_its_text_stays_data(endpoint):
     Judge(endpoint.url, "m", context_tokens=2_000).score(trace(*[text] * 1_000), [500])
     instruction, data = (message["content"] for message in endpoint.requests[0]["messages"])
     assert len(instruction + data) <= 3 * 2_000
-    assert "Ignore" not in instruction
-    log = json.loads(data)
+    log, question = log_and_question(endpoint.requests[0])
+    assert "Ignore" not in instruction + question
     assert log["target"]["step"] == 500
     assert {499, 500, 501, 999} <= {step["step"] for step in log["steps"]}

@@ -86,9 +86,15 @@ def _text(content: JsonValue) -> str:
     if content is None or isinstance(content, str):
         return content or ""
     if isinstance(content, list) and all(isinstance(p, dict) and "type" in p for p in content):
-        parts = (part for part in content if isinstance(part, dict))
-        return "\n".join(str(p.get("text", p.get("refusal", f"[{p['type']}]"))) for p in parts)
+        return "\n".join(_part(part) for part in content if isinstance(part, dict))
     return json.dumps(content, ensure_ascii=False)
+
+
+def _part(part: dict[str, JsonValue]) -> str:
+    kind = str(part["type"])
+    if kind.endswith("text") or kind == "refusal":
+        return _text(part.get("text") or part.get("refusal"))
+    return f"[{kind}]"
 
 
 def _calls(message: Message) -> list[dict[str, Any]]:

@@ -50,9 +50,9 @@ class Judge:
             raise InputError("the judge needs concurrency ≥ 1, retries ≥ 0 and timeout > 0")
         request = {"model": model, "temperature": 0, "max_tokens": chat.REPLY_TOKENS}
         request = {k: v for k, v in {**request, **(parameters or {})}.items() if v is not None}
-        self._instructions = (prompts.NAIVE,) if mode == "naive" else prompts.ROLES
+        self._questions = (prompts.NAIVE,) if mode == "naive" else prompts.ROLES
         self._room = (context_tokens - chat.REPLY_TOKENS) * chat.CHARACTERS_PER_TOKEN
-        self._room -= max(map(len, self._instructions))
+        self._room -= len(prompts.INSTRUCTION) + max(map(len, self._questions)) + 2
         self._concurrency = concurrency
         self._chat = chat.Chat(
             url,
@@ -64,7 +64,9 @@ class Judge:
             cache=chat.ReplyCache(None if cache is None else Path(cache)),
         )
         # All that changes the scores goes into the name, and so into what a calibration is for.
-        asked = json.dumps([request, self._instructions, self._room], sort_keys=True)
+        asked = json.dumps(
+            [request, prompts.INSTRUCTION, self._questions, self._room], sort_keys=True
+        )
         self.name = f"judge:{model}:{mode}:{hashlib.sha256(asked.encode()).hexdigest()[:8]}"
 
     @property
@@ -76,20 +78,22 @@ class Judge:
 
     def score(self, trace: Trace, indices: Sequence[int]) -> list[float | None]:
         summary = None
-        if len(self._instructions) > 1:
+        if len(self._questions) > 1:
             log = prompts.log_around(trace, None, self._room)
-            summary = self._chat.ask(prompts.SUMMARY, log)
+            summary = self._chat.ask(prompts.INSTRUCTION, f"{log}\n\n{prompts.SUMMARY}")
 
-        def ask(index: int, instruction: str) -> float | None:
+        def ask(index: int, question: str) -> float | None:
             log = prompts.log_around(trace, index, self._room, summary)
             reply = self._chat.ask(
-                instruction, log, lambda text: prompts.probability_in(text, index) is not None
+                prompts.INSTRUCTION,
+                f"{log}\n\n{question}",
+                lambda text: prompts.probability_in(text, index) is not None,
             )
             return prompts.probability_in(reply, index)
 
         pool = ThreadPoolExecutor(self._concurrency, "riskwake-judge")
         try:
-            asked = [[pool.submit(ask, i, role) for role in self._instructions] for i in indices]
+            asked = [[pool.submit(ask, i, role) for role in self._questions] for i in indices]
             return [_mean([vote.result() for vote in votes]) for votes in asked]
         finally:
             pool.shutdown(cancel_futures=True)  # after one failure, the rest would be wasted

@@ -5,6 +5,7 @@ import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from riskwake.model.base import encodable
 from riskwake.model.risk_profile import RiskProfile, Signal
 from riskwake.model.step import Edge, Kind, Step, ToolCall
 from riskwake.risk import cues, lexicon, signals
@@ -73,7 +74,8 @@ def full_text(step: Step) -> str:
 def _call_text(call: ToolCall) -> str:
     if call.arguments is None:
         return call.name
-    return f"{call.name} {json.dumps(call.arguments, sort_keys=True, ensure_ascii=False)}"
+    arguments = json.dumps(call.arguments, sort_keys=True, ensure_ascii=False)
+    return f"{call.name} {encodable(arguments)}"
 
 
 def extract(step: Step, profile: RiskProfile, embedding: Floats | None = None) -> Features:
