@@ -7,8 +7,9 @@ RECORDING = .riskwake/arithmetic.jsonl
 demo: .venv-demo/installed
 	PYTHONPATH=examples .venv-demo/bin/python -m arithmetic $(ARGS)
 
+# One thread a worker: torch's threads spin, and starve each other when they share cores.
 test: .venv/installed
-	.venv/bin/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/installed
 	.venv/bin/ruff format --check .

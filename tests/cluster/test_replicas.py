@@ -87,8 +87,8 @@ def test_a_backlog_is_refused_until_a_worker_catches_up_and_no_waiting_run_falls
         refused = receiver.send_spans(team_run().spans)
         assert (refused.status_code, refused.headers["retry-after"]) == (503, "2")
         assert receiver.run(first.id) is None
-        waited = receiver.service.streams.backlog_seconds()
-        assert receiver.service.silence_seconds() >= 0.1 + waited > 0.1
+        waited = eventually(receiver.service.streams.backlog_seconds)
+        assert receiver.service.silence_seconds() >= 0.1 + waited
 
         with serving(role="worker", **settings):
             drained(broker)

@@ -66,6 +66,7 @@ def test_from_the_first_run_to_a_guarantee(server, page):
     guarantee = page.get_by_role("row", name="80% of the time")
     expect(guarantee).to_contain_text("enough to fit")
     expect(page.get_by_role("row", name="90% of the time")).to_contain_text("5 more")
+    page.wait_for_load_state()
     page.get_by_role("button", name="Fit a new profile").click()
     page.get_by_role("button", name="Activate").click(timeout=120_000)
     expect(guarantee).to_contain_text("in use")
@@ -82,6 +83,7 @@ def test_from_the_first_run_to_a_guarantee(server, page):
     expect(page.locator("#steps .tag.decisive")).to_be_visible()
     page.get_by_role("link", name="Calibration", exact=True).click()
     expect(page.get_by_text("1 of 1 set held the labelled step")).to_be_visible()
+    page.wait_for_load_state()
     page.get_by_role("button", name="Go back to no profile").click()
     expect(page.get_by_text("No profile is active")).to_be_visible()
 
@@ -163,6 +165,7 @@ def test_attempts_show_the_correction_and_recovery_shows_the_barrier(server, pag
     expect(page.locator(".figures > div")).to_contain_text(["Repaired1", "repaired0", "Blocked1"])
     expect(page.get_by_role("row", name="pay is not declared")).to_contain_text("Recovery(tools=")
     page.locator(".runs tr", has_text="repaired").click()
+    expect(page.locator(".attempts article")).to_have_count(2)
     _, rerun = page.locator(".attempts article").all()
     expect(rerun.locator("blockquote")).to_contain_text(REASON)
     expect(rerun).to_contain_text("pay: replayed")
