@@ -6,6 +6,7 @@ Each variant runs in a process of its own, and they take turns, so that all meet
 import argparse
 import asyncio
 import gc
+import logging
 import multiprocessing
 import os
 import statistics
@@ -90,6 +91,7 @@ def _serve(
 ) -> None:
     os.environ.update(LANGSMITH_TRACING="false", TRACELOOP_TELEMETRY="false")
     os.environ["AUTOGEN_DISABLE_RUNTIME_TRACING"] = "true"
+    logging.getLogger("opentelemetry").setLevel(logging.ERROR)  # a peer overflows its spans
     run = _prepare(variant, scenario, folder, profile)
     run(3)
     gc.collect()
