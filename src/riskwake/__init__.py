@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from riskwake.agents.agents import Agents
+    from riskwake.agents.run import AgentRun
     from riskwake.locate.judge import Judge
     from riskwake.locate.scoring import StepScorer, Trace
     from riskwake.model.assessment import Assessment
@@ -21,16 +23,14 @@ if TYPE_CHECKING:
     from riskwake.model.report import Report
     from riskwake.model.run import Failed
     from riskwake.model.step import Step, ToolCall
-    from riskwake.monitor.alerts.alert import Alert
     from riskwake.monitor.api import feedback, flush, watch
     from riskwake.monitor.context import capture, identify
-    from riskwake.monitor.live.speaker import correction
-    from riskwake.monitor.own.agents import Agents
-    from riskwake.monitor.own.run import AgentRun
     from riskwake.monitor.processor import span_processor
     from riskwake.monitor.settings import Candidates
+    from riskwake.pipeline.alerts.alert import Alert
     from riskwake.recover.plan import Plan
     from riskwake.recover.settings import Budget, Recovery, Replay, Undo
+    from riskwake.replay.scope import correction
 
 __all__ = [
     "AgentRun",
@@ -80,13 +80,13 @@ _HOMES = (
     "model.step",
     "monitor.api",
     "monitor.context",
-    "monitor.own.agents",
-    "monitor.own.run",
+    "agents.agents",
+    "agents.run",
     "monitor.settings",
-    "monitor.live.speaker",
+    "replay.scope",
     "recover.plan",
     "recover.settings",
-    "monitor.alerts.alert",
+    "pipeline.alerts.alert",
     "monitor.processor",
     "locate.scoring",
     "locate.judge",

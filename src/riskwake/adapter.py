@@ -1,20 +1,20 @@
 """The seam between riskwake and a framework: all that an adapter may import."""
 
-from riskwake.model.broadcast import Broadcast
+from riskwake.engine.broadcast import Broadcast
 from riskwake.model.errors import InputError
 from riskwake.model.run import Barrier
 from riskwake.model.step import Edge, Signals, Step, ToolCall
 from riskwake.monitor.adapters import Adapter, Examination
 from riskwake.monitor.live.call import Call
 from riskwake.monitor.live.execution import Execution
-from riskwake.monitor.live.model_call import ModelCall, signals_from_logprobs
 from riskwake.monitor.live.recorder import Recorder
-from riskwake.monitor.live.snapshots import Snapshot
-from riskwake.monitor.live.speaker import speaker
 from riskwake.monitor.live.watcher import Watcher
-from riskwake.monitor.plain import as_text, plain
 from riskwake.recover.ledger import Entry
 from riskwake.recover.runtime import AttemptEnded
+from riskwake.replay.model_call import ModelCall, signals_from_logprobs
+from riskwake.replay.scope import speaker
+from riskwake.replay.snapshots import Snapshot
+from riskwake.util.plain import as_text, plain
 
 __all__ = [
     "Adapter",

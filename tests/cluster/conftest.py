@@ -2,7 +2,6 @@ import multiprocessing
 from contextlib import contextmanager
 
 import pytest
-
 from brokers import valkey
 from services import answers, eventually, free_port, new_database, postgresql_server  # noqa: F401
 from traffic import Client

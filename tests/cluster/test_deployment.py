@@ -9,7 +9,6 @@ from pathlib import Path
 import httpx
 import pytest
 import yaml
-
 from brokers import DEPLOY, valkey
 from services import eventually, free_port, program, prometheus
 from traffic import Client, serve_command, team_run

@@ -14,13 +14,13 @@ import httpx
 import psycopg
 import pytest
 import redis
-
 from brokers import valkey
+from services import eventually, postgresql, running
+from traffic import team_run
+
 from riskwake.model.errors import StoreError
 from riskwake.server.cluster import parcels
 from riskwake.server.cluster.streams import Streams
-from services import eventually, postgresql, running
-from traffic import team_run
 
 CLAIM_SECONDS = 2
 

@@ -2,6 +2,7 @@ import json
 from contextlib import closing
 
 import sqlalchemy as sa
+from traffic import serving, team_run
 
 from riskwake.model.label import Label
 from riskwake.model.profile import Profile
@@ -9,7 +10,6 @@ from riskwake.store.database import Database
 from riskwake.store.location import store_url
 from riskwake.store.schema import metadata
 from riskwake.store.store import Store
-from traffic import serving, team_run
 
 
 def contents(url):

@@ -6,12 +6,12 @@ from contextlib import ExitStack, closing
 import psycopg
 import pytest
 import redis
-
 from brokers import valkey, valkey_cluster
-from riskwake.server.cluster import consumer, parcels, service
-from riskwake.server.cluster.streams import Streams
 from services import eventually
 from traffic import Trace, serving, team_run, webhook
+
+from riskwake.server.cluster import consumer, parcels, service
+from riskwake.server.cluster.streams import Streams
 
 
 def varied_run(rng, failed):

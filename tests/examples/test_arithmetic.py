@@ -3,11 +3,11 @@
 import re
 
 import pytest
+from graphs import Scripted, saying
 
 from arithmetic.__main__ import PROFILE, run_task
 from arithmetic.record import record_one
 from arithmetic.task import make_task
-from graphs import Scripted, saying
 
 
 def calculator(mistakes):

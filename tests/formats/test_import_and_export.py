@@ -3,8 +3,8 @@ import json
 from pathlib import Path
 
 import pytest
-
 from made_up_runs import chain, many
+
 from riskwake.engine.graph import assess
 from riskwake.formats.files import read_recordings
 from riskwake.risk.scorer import RiskModel

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from traffic import serving
 
 from riskwake.engine.graph import assess
 from riskwake.formats.files import read_recordings
@@ -17,9 +18,8 @@ from riskwake.formats.otlp import protobuf
 from riskwake.formats.span_file import recordings_of
 from riskwake.model.errors import InputError
 from riskwake.risk.scorer import RiskModel
-from traffic import serving
 
-HERE = Path(__file__).parent
+SUPPORT = Path(__file__).parents[1] / "support"
 OPENLLMETRY = "opentelemetry-instrumentation-langchain"
 INSTRUMENTATIONS = ["openinference", "openllmetry", "autogen"]
 
@@ -30,10 +30,10 @@ def recorded(request, tmp_path_factory):
     if request.param == "openllmetry" and version(OPENLLMETRY).startswith("0.4"):
         pytest.skip("the OpenLLMetry that fits our lowest OpenTelemetry records no replies here")
     folder = tmp_path_factory.mktemp(request.param)
-    paths = os.pathsep.join([str(HERE.parent), os.environ.get("PYTHONPATH", "")])
+    paths = os.pathsep.join([str(SUPPORT), os.environ.get("PYTHONPATH", "")])
     with serving(store=f"sqlite:///{folder}/server.db") as server:
         subprocess.run(
-            [sys.executable, HERE / "instrumented.py", request.param, "spans.pb", server.url],
+            [sys.executable, SUPPORT / "instrumented.py", request.param, "spans.pb", server.url],
             cwd=folder,
             env=os.environ | {"PYTHONPATH": paths, "RISKWAKE_STORE": "local.db"},
             check=True,

@@ -13,13 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.sdk.trace import TracerProvider
+from traffic import Trace, said, team_run
 
 from riskwake.formats.files import read_recordings
 from riskwake.formats.otlp import json as otlp_json
 from riskwake.formats.otlp import protobuf
 from riskwake.formats.span_file import recordings_of
 from riskwake.model.errors import InputError
-from traffic import Trace, said, team_run
 
 CHAT = {"gen_ai.operation.name": "chat"}
 

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from made_up_runs import chain, many, support, without
 from sklearn.metrics import roc_auc_score
 
-from made_up_runs import chain, many, support, without
 from riskwake.learn import metrics
 from riskwake.locate.defaults import METHODS
 

@@ -7,8 +7,8 @@ from statistics import fmean
 
 import numpy as np
 import pytest
-
 from made_up_runs import chain, many, support, without
+
 from riskwake.cli import main
 from riskwake.cli.fit_options import FitFlags
 from riskwake.engine.graph import RunGraph, assess

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from made_up_runs import chain, many, without
+
 from riskwake.formats.files import read_recordings
 from riskwake.formats.profile_file import load_profile
 from riskwake.learn.examples import examples_of

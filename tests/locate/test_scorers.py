@@ -2,8 +2,8 @@ import random
 from pathlib import Path
 
 import pytest
-
 from made_up_runs import chain, many, without
+
 from riskwake.engine.graph import assess
 from riskwake.formats.files import read_recordings
 from riskwake.learn.fit import fit

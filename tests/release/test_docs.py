@@ -10,12 +10,12 @@ from pathlib import Path
 
 import pytest
 import typer.main
-
-import riskwake
 from doc_pages import DEFAULT_SERVER, PAGES, ROOT, blocks, run_python
 from made_up_runs import chain, many, without
-from riskwake.cli import app
 from traffic import serving, team_run
+
+import riskwake
+from riskwake.cli import app
 
 
 def pages_with(found):

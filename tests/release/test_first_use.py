@@ -8,16 +8,16 @@ import sys
 from typing import Annotated, TypedDict
 
 import pytest
+from graphs import Scripted, saying
 from langchain_core.tools import tool
 from langgraph.graph import START, StateGraph
 from langgraph.types import Send
-from standardwebhooks import Webhook
-
-import riskwake
-from graphs import Scripted, saying
 from services import eventually
+from standardwebhooks import Webhook
 from strictness import no_faults  # noqa: F401
 from traffic import serve_command, serving, webhook
+
+import riskwake
 
 SECRET = "whsec_" + "c2VjcmV0" * 4
 REASON = "the total does not match the receipts"
@@ -106,7 +106,7 @@ def test_from_the_first_run_to_a_calibrated_rollback_and_an_alert(cli):
 
 @pytest.fixture
 def log(caplog, monkeypatch):
-    monkeypatch.setattr("riskwake.monitor.faults._logged", set())
+    monkeypatch.setattr("riskwake.util.faults._logged", set())
     return caplog
 
 

@@ -11,7 +11,6 @@ import zipfile
 from pathlib import Path
 
 import pytest
-
 from brokers import valkey
 from doc_pages import ROOT
 from made_up_runs import chain, many
@@ -63,7 +62,7 @@ class Installed:
         run(*PIP, "--python", self.python, "install", *PINNED, "pip", requirement)
 
     def follow(self, page):
-        run(self.python, ROOT / "tests/doc_pages.py", ROOT / page)
+        run(self.python, ROOT / "tests/support/doc_pages.py", ROOT / page)
 
     def serve(self, *options):
         url = f"http://127.0.0.1:{free_port()}"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import psycopg
 import pytest
-
-import riskwake
 from services import new_database, postgresql_server  # noqa: F401
 from traffic import serving
+
+import riskwake
 
 RELEASES = sorted(Path(__file__).with_name("stored").iterdir())
 

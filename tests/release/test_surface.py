@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import pytest
-
 from surface import surface
 from traffic import serving
 

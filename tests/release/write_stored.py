@@ -1,4 +1,4 @@
-"""Writes `stored/VERSION`, once for each release: `PYTHONPATH=tests python THIS_FILE`.
+"""Writes `stored/VERSION`, once for each release: `PYTHONPATH=tests/support python THIS_FILE`.
 
 It holds made-up runs, stored as users would store them, and what this release says of them.
 """
@@ -16,14 +16,14 @@ from contextlib import closing
 from importlib.metadata import version
 from pathlib import Path
 
-from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import interrupt
-
 import graphs
 import made_up_runs
-import riskwake
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import interrupt
 from services import postgresql, program
 from traffic import serving, team_run
+
+import riskwake
 
 STORED = Path(__file__).absolute().with_name("stored")
 

@@ -2,10 +2,10 @@ import asyncio
 from types import SimpleNamespace
 
 import pytest
-
-from riskwake.monitor.alerts import route
 from services import any_store, postgresql_server  # noqa: F401
 from traffic import serving
+
+from riskwake.pipeline.alerts import route
 
 
 @pytest.fixture(autouse=True)

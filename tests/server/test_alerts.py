@@ -8,15 +8,15 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from services import eventually
 from standardwebhooks import Webhook as Verifier
+from traffic import serve_command, serving, team_run, webhook
 
 from riskwake.model.run import Run
-from riskwake.monitor.alerts import courier, route
-from riskwake.monitor.alerts.destinations import Function, Webhook
-from riskwake.monitor.notices import RunFailed
+from riskwake.pipeline.alerts import dispatcher, route
+from riskwake.pipeline.alerts.destinations import Function, Webhook
+from riskwake.pipeline.notices import RunFailed
 from riskwake.store.store import Store
-from services import eventually
-from traffic import serve_command, serving, team_run, webhook
 
 KEY = bytes(range(32))
 SECRET = "whsec_" + base64.b64encode(KEY).decode()
@@ -25,7 +25,7 @@ SECRET = "whsec_" + base64.b64encode(KEY).decode()
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch):
     monkeypatch.setattr(route, "RETRY_SECONDS", (0.01,) * 3)
-    monkeypatch.setattr(courier, "WINDOW_SECONDS", 10**9)  # so that no test straddles two
+    monkeypatch.setattr(dispatcher, "WINDOW_SECONDS", 10**9)  # so that no test straddles two
 
 
 def test_a_failure_reaches_a_signed_webhook_and_a_function_once():
@@ -77,7 +77,7 @@ def test_retry_after_is_heeded_and_the_webhooks_address_is_never_logged(caplog, 
         outbox, now = server.service.store.outbox, time.time_ns()
         due = [bool(outbox.take(hook.name, now + wait * 10**9, 0)) for wait in (300, 600)]
         server.export(team_run(error="no"))
-        server.service._courier.deliver_due()
+        server.service._dispatcher.deliver_due()
     assert (due, len(receiver.received), receiver.url in caplog.text) == ([False, True], 1, False)
 
 
@@ -125,9 +125,9 @@ def leave(store, monkeypatch, minutes_ago):
     now = time.time_ns() - minutes_ago * 60 * 10**9
     failures = [RunFailed(Run(id=f"{minutes_ago}-{n}", app="shop")) for n in range(12)]
     with monkeypatch.context() as then, store.arrivals() as transaction:
-        then.setattr(courier, "WINDOW_SECONDS", 300)
-        then.setattr(courier, "time", SimpleNamespace(time_ns=lambda: now))
-        courier.Courier(store.outbox, [], site=None).post(transaction.outbox, failures)
+        then.setattr(dispatcher, "WINDOW_SECONDS", 300)
+        then.setattr(dispatcher, "time", SimpleNamespace(time_ns=lambda: now))
+        dispatcher.AlertDispatcher(store.outbox, [], site=None).post(transaction.outbox, failures)
 
 
 def test_alerts_left_for_a_server_neither_pile_up_nor_flood(any_store, monkeypatch):
@@ -136,7 +136,9 @@ def test_alerts_left_for_a_server_neither_pile_up_nor_flood(any_store, monkeypat
         for minutes_ago in (200, 100, 30, 20, 10):
             leave(store, monkeypatch, minutes_ago)
         assert store.outbox.waiting(["any server"]) == 3 * 11
-        server = courier.Courier(store.outbox, [Function("pager", paged.append)], "http://site")
+        server = dispatcher.AlertDispatcher(
+            store.outbox, [Function("pager", paged.append)], "http://site"
+        )
         server.collect()
         server.deliver_due()
         summary = json.loads(store.outbox.take("hook pager", 2**63 - 1, 2**63 - 1).body)
@@ -151,7 +153,7 @@ def test_a_fault_in_locating_loses_neither_the_spans_nor_the_alert(monkeypatch, 
 
     paged = []
     with serving(destinations=[Function("pager", paged.append)]) as server:
-        monkeypatch.setattr(server.service.shelf, "locate", broken)
+        monkeypatch.setattr(server.service.profiles, "locate", broken)
         assert len(server.run(server.export(team_run(error="no")).id)["steps"]) == 3
         assert eventually(lambda: paged)[0].data["suspects"] is None
     assert ("ValueError in broken" in caplog.text, "private" in caplog.text) == (True, False)

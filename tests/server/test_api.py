@@ -1,5 +1,4 @@
 import pytest
-
 from services import eventually
 from traffic import serving, team_run
 

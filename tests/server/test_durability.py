@@ -14,7 +14,6 @@ from pathlib import Path
 
 import httpx
 import pytest
-
 from services import answers, eventually, free_port
 from traffic import PROTOBUF, Client, serve_command, team_run
 

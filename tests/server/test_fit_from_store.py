@@ -2,9 +2,9 @@ import random
 import re
 
 import pytest
+from traffic import Trace
 
 from riskwake.model.label import Label
-from traffic import Trace
 
 
 def send(server, tasks, labelled=True):

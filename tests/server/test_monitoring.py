@@ -15,10 +15,12 @@ import httpx
 import pytest
 import yaml
 from grafana_foundation_sdk.models.dashboard import Dashboard
+from graphs import Nodes, chain, faulty, recovering, run
 from prometheus_client import REGISTRY
+from services import alertmanager, eventually, program, prometheus
+from traffic import serve_command, serving, team_run, webhook
 
 import riskwake
-from graphs import Nodes, chain, faulty, recovering, run
 from riskwake.formats.span_file import recordings_of
 from riskwake.learn.fit import fit
 from riskwake.learn.fitting import FitLog
@@ -27,8 +29,6 @@ from riskwake.model.label import Label
 from riskwake.model.recording import Recording
 from riskwake.model.risk_profile import RiskProfile
 from riskwake.store.store import Store
-from services import alertmanager, eventually, program, prometheus
-from traffic import serve_command, serving, team_run, webhook
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy/prometheus"

@@ -4,21 +4,21 @@ import random
 from contextlib import closing
 
 import pytest
+from graphs import Nodes, chain, faulty, no_wrong_answer, run
+from services import eventually
+from traffic import serving
 
 import riskwake
-from graphs import Nodes, chain, faulty, no_wrong_answer, run
 from riskwake.engine.graph import assess
 from riskwake.formats.otlp.span import Span
 from riskwake.formats.span_file import recordings_of
 from riskwake.formats.spans import run_attributes, step_attributes
 from riskwake.model.run import Attempt, Outcome, Run
 from riskwake.model.step import Step
-from riskwake.monitor.alerts.destinations import Function
+from riskwake.pipeline.alerts.destinations import Function
 from riskwake.risk.scorer import RiskModel
 from riskwake.store.location import store_url
 from riskwake.store.store import Store
-from services import eventually
-from traffic import serving
 
 
 def graph():

@@ -21,11 +21,11 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
 )
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from services import eventually
+from traffic import PROTOBUF, Trace, team_run
 
 from riskwake.formats.otlp import protobuf
 from riskwake.server import receiver
-from services import eventually
-from traffic import PROTOBUF, Trace, team_run
 
 JSON = {"content-type": "application/json; charset=utf-8"}
 GZIP = {"content-encoding": "gzip"}

@@ -1,14 +1,14 @@
 """The inspector in a real Chromium."""
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-
-import riskwake
 from graphs import REASON, Nodes, chain, faulty, recovering, run
-from riskwake.server.access import Tokens
-from riskwake.server.pages import run_page
+from playwright.sync_api import expect, sync_playwright
 from services import program
 from traffic import Trace, serving, team_run
+
+import riskwake
+from riskwake.server.access import Tokens
+from riskwake.server.pages import run_page
 
 MARKUP = (
     """'"></title></svg></script><img src=x onerror="window.ran=1"><script>window.ran=1</script>"""

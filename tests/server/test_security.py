@@ -7,10 +7,10 @@ import trustme
 from opentelemetry.exporter.otlp.proto.grpc.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SpanExportResult
-
-from riskwake.server.access import Tokens
 from services import free_port
 from traffic import Client, Trace, serve_command, serving, team_run
+
+from riskwake.server.access import Tokens
 
 TOKEN = {right: f"{right}-0123456789abcdef" for right in ("ingest", "read", "admin")}
 TOKENS = Tokens({right: [token] for right, token in TOKEN.items()})

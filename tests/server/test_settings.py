@@ -5,15 +5,15 @@ import os
 from pathlib import Path
 
 import pytest
+from traffic import serving
 
 from riskwake.formats.profile_file import save_profile
 from riskwake.model.errors import InputError
 from riskwake.model.profile import Profile
-from riskwake.monitor.alerts.destinations import webhooks_from_environment
 from riskwake.monitor.endpoint import Endpoint, endpoint_url
+from riskwake.pipeline.alerts.destinations import webhooks_from_environment
 from riskwake.server import serving as serving_module
 from riskwake.store.location import max_bytes, store_url
-from traffic import serving
 
 TOKEN = "admin-0123456789abcdef"
 CLEAN = {

@@ -6,24 +6,24 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from graphs import Nodes, chain, faulty, no_wrong_answer, recovering, run, sure
 from opentelemetry.sdk.trace import TracerProvider
 from prometheus_client import REGISTRY
+from services import eventually, free_port
+from traffic import serving, team_run, webhook
 
 import riskwake
-from graphs import Nodes, chain, faulty, no_wrong_answer, recovering, run, sure
 from riskwake.model.fit_report import FitReport
 from riskwake.model.profile import Profile
 from riskwake.model.risk_profile import RiskProfile
 from riskwake.model.run import Attempt, Effect, Rollback, Run
 from riskwake.monitor import profiles
-from riskwake.monitor.alerts.destinations import Function
 from riskwake.monitor.processor import span_processor
 from riskwake.monitor.sinks import remote
+from riskwake.pipeline.alerts.destinations import Function
 from riskwake.server.access import Tokens
 from riskwake.store.location import store_url
 from riskwake.store.store import Store
-from services import eventually, free_port
-from traffic import serving, team_run, webhook
 
 
 def graph():

@@ -8,7 +8,7 @@ from typing import Any
 from riskwake.learn.figures import Evaluation, SetFigures
 from riskwake.learn.set_figures import TOP_STEP
 from riskwake.model.errors import InputError
-from riskwake.model.extras import require_extra
+from riskwake.util.extras import require_extra
 
 
 def prepare(folder: Path) -> None:

@@ -4,10 +4,10 @@ import json
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from riskwake.engine.broadcast import Broadcast
 from riskwake.formats.documents import TOO_DEEP, Document, too_deep
 from riskwake.formats.run_schema import VERSION, LabelEntry, RunEntry, StepEntry, Versioned
 from riskwake.formats.streams import errors_at
-from riskwake.model.broadcast import Broadcast
 from riskwake.model.errors import InputError
 from riskwake.model.label import Label
 from riskwake.model.limits import MAX_STEP_BYTES, MAX_STEPS

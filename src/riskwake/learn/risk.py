@@ -12,7 +12,6 @@ from riskwake.learn.examples import Example
 from riskwake.learn.fitting import FitLog, FitOptions, counted
 from riskwake.learn.regression import log_loss
 from riskwake.learn.splits import FOLDS, folds_of
-from riskwake.model.extras import needs_extra
 from riskwake.model.profile import Profile
 from riskwake.model.risk_profile import RiskProfile
 from riskwake.risk import rupa, traits
@@ -22,6 +21,7 @@ from riskwake.risk.familiarity import inputs_of
 from riskwake.risk.ieprop import IeProp
 from riskwake.risk.predictor import Predictor
 from riskwake.risk.scorer import RunScorer
+from riskwake.util.extras import needs_extra
 
 if TYPE_CHECKING:
     from riskwake.learn.ieprop import Batch

@@ -13,9 +13,9 @@ import httpx
 from riskwake.locate.chat_replies import Completion, completion_in, refusal_in
 from riskwake.locate.reply_cache import ReplyCache
 from riskwake.locate.scoring import NoScore
-from riskwake.model.arguments import require
 from riskwake.model.base import encodable
 from riskwake.model.errors import InputError
+from riskwake.util.arguments import require
 
 CHARACTERS_PER_TOKEN = 3  # on the careful side, for JSON and code
 REPLY_TOKENS = 300

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import httpx
 
 from riskwake.locate.scoring import NoScore
-from riskwake.model.retry_after import retry_after
+from riskwake.util.http import retry_after
 
 _PASSING = frozenset({408, 409, 429})
 

@@ -12,8 +12,8 @@ from riskwake.locate import defaults
 from riskwake.locate import judge_prompts as prompts
 from riskwake.locate.reply_cache import ReplyCache
 from riskwake.locate.scoring import Trace
-from riskwake.model.environment import setting
 from riskwake.model.errors import InputError
+from riskwake.util.environment import setting
 
 _MIN_CONTEXT = 1024
 

@@ -4,7 +4,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from riskwake.model.recent import Recent
+from riskwake.util.lru import LRU
 
 _REMEMBERED = 10_000
 
@@ -14,7 +14,7 @@ class ReplyCache:
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-        self._recent: Recent[str] = Recent(_REMEMBERED)
+        self._recent: LRU[str] = LRU(_REMEMBERED)
 
     def get(self, key: str) -> str | None:
         if (reply := self._recent.get(key)) is None and self._folder:

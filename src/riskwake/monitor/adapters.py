@@ -8,9 +8,9 @@ from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from typing import Any, Protocol
 
 from riskwake.model.errors import InputError
-from riskwake.model.extras import needs_extra
 from riskwake.monitor.live.watcher import Watcher
 from riskwake.monitor.settings import Settings
+from riskwake.util.extras import needs_extra
 
 
 @dataclass(kw_only=True)
@@ -54,10 +54,6 @@ def _installed() -> EntryPoints:
 
 
 def adapter_for(target: object) -> Adapter:
-    from riskwake.monitor.own.agents import OwnAgentsAdapter  # it imports this module
-
-    if (own := OwnAgentsAdapter()).accepts(target):
-        return own
     installed, unfit = _installed(), []
     # An app of a framework that was never imported cannot exist, so no other framework loads.
     for entry_point in installed:

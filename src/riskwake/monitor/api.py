@@ -6,18 +6,18 @@ from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
 from riskwake.locate.scoring import StepScorer
-from riskwake.model.arguments import is_name, require
 from riskwake.model.run import Outcome
 from riskwake.monitor.adapters import adapter_for, not_among
-from riskwake.monitor.background import FLUSH_SECONDS, flush_workers
 from riskwake.monitor.endpoint import endpoint_url
-from riskwake.monitor.faults import contained, warn_once
 from riskwake.monitor.live.watcher import Watcher, sinks_of_recent_runs
 from riskwake.monitor.settings import Candidates, Check, Hook, OnAlarm, Place, Requested, Settings
 from riskwake.monitor.sinks.fanout import Sinks
 from riskwake.monitor.sinks.tracing import flush_spans
 from riskwake.recover.settings import Recovery
 from riskwake.store.location import store_url
+from riskwake.util.arguments import is_name, require
+from riskwake.util.background import FLUSH_SECONDS, flush_workers
+from riskwake.util.faults import contained, warn_once
 
 App = TypeVar("App")
 

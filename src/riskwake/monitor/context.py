@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
-from riskwake.model.arguments import is_name, require
 from riskwake.model.report import Report
+from riskwake.util.arguments import is_name, require
 
 _captures: ContextVar[tuple[list[Report], ...]] = ContextVar("riskwake_captures", default=())
 _script_captures: tuple[list[Report], ...] = ()

@@ -3,10 +3,9 @@
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from riskwake.model.environment import setting, tidied
 from riskwake.model.errors import InputError, RiskwakeError
-from riskwake.model.retry_after import retry_after
-from riskwake.monitor.web import client, is_web_address
+from riskwake.util.environment import setting, tidied
+from riskwake.util.http import client, is_web_address, retry_after
 
 if TYPE_CHECKING:
     import httpx

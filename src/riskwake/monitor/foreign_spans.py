@@ -14,19 +14,19 @@ from riskwake.formats.otlp.span import Span
 from riskwake.formats.profile_file import load_profile
 from riskwake.model.events import Event
 from riskwake.model.step import Step
-from riskwake.monitor.alerts.destinations import webhooks_from_environment
-from riskwake.monitor.background import Worker
-from riskwake.monitor.faults import contained
-from riskwake.monitor.intake.intake import Intake
-from riskwake.monitor.intake.shelf import Shelf
 from riskwake.monitor.local import Local, open_local
-from riskwake.monitor.notices import FeedbackGiven, RunFailed
-from riskwake.monitor.periodic import Periodic
 from riskwake.monitor.privacy import Privacy
 from riskwake.monitor.settings import Settings
 from riskwake.monitor.sinks.announcing import deliver_soon
 from riskwake.monitor.sinks.hooks import HookSink
+from riskwake.pipeline.alerts.destinations import webhooks_from_environment
+from riskwake.pipeline.intake.intake import Intake
+from riskwake.pipeline.intake.profile_cache import ProfileCache
+from riskwake.pipeline.notices import FeedbackGiven, RunFailed
 from riskwake.store.location import is_postgresql, max_bytes
+from riskwake.util.background import Worker
+from riskwake.util.faults import contained
+from riskwake.util.periodic import Periodic
 
 _TEXT_FIELDS = ("content", "input", "tool_calls", "answers", "signals")
 
@@ -56,8 +56,8 @@ class ScoringProcessor(SpanProcessor):
     def _intake(self) -> Intake:
         local = open_local(self._settings.store)
         if self._made is None or self._made[0] is not local:
-            shelf = Shelf(local.store.profiles, self._profile)
-            self._made = local, Intake(local.store, shelf, local.courier)
+            profiles = ProfileCache(local.store.profiles, self._profile)
+            self._made = local, Intake(local.store, profiles, local.dispatcher)
         return self._made[1]
 
     def _take(self, ended: Sequence[ReadableSpan]) -> None:

@@ -4,17 +4,17 @@ import os
 import threading
 from dataclasses import dataclass
 
-from riskwake.monitor.alerts.courier import Courier
-from riskwake.monitor.alerts.destinations import webhooks_from_environment
-from riskwake.monitor.intake.intake import Intake
-from riskwake.monitor.intake.shelf import Shelf
+from riskwake.pipeline.alerts.destinations import webhooks_from_environment
+from riskwake.pipeline.alerts.dispatcher import AlertDispatcher
+from riskwake.pipeline.intake.intake import Intake
+from riskwake.pipeline.intake.profile_cache import ProfileCache
 from riskwake.store.store import Store
 
 
 @dataclass(frozen=True)
 class Local:
     store: Store
-    courier: Courier
+    dispatcher: AlertDispatcher
     intake: Intake
 
 
@@ -27,7 +27,9 @@ def open_local(url: str) -> Local:
     with _locks.setdefault(key, threading.Lock()):
         if key not in _opened:
             store = Store(url)
-            courier = Courier(store.outbox, webhooks_from_environment(), site=None)
-            courier.start()
-            _opened[key] = Local(store, courier, Intake(store, Shelf(store.profiles), courier))
+            dispatcher = AlertDispatcher(store.outbox, webhooks_from_environment(), site=None)
+            dispatcher.start()
+            _opened[key] = Local(
+                store, dispatcher, Intake(store, ProfileCache(store.profiles), dispatcher)
+            )
         return _opened[key]

@@ -7,8 +7,8 @@ from typing import Any, Self, TypeVar
 from riskwake.model.base import encodable
 from riskwake.model.run import Attempt, Effect, Outcome, Run
 from riskwake.model.step import Step, ToolCall
-from riskwake.monitor.faults import contained
 from riskwake.monitor.settings import Settings
+from riskwake.util.faults import contained
 
 Called = TypeVar("Called", ToolCall, Effect)
 

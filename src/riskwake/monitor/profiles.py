@@ -10,11 +10,11 @@ from riskwake.formats.profile_file import load_profile
 from riskwake.model.errors import StoreError
 from riskwake.model.profile import Profile
 from riskwake.monitor.endpoint import Endpoint, Refused
-from riskwake.monitor.periodic import Periodic
-from riskwake.monitor.prepared import Prepared, prepare
 from riskwake.monitor.settings import Settings
 from riskwake.monitor.sinks.storage import StoreSink
+from riskwake.pipeline.prepared import Prepared, prepare
 from riskwake.store.location import is_postgresql, sqlite_path
+from riskwake.util.periodic import Periodic
 
 __all__ = ["Prepared", "Profiles"]
 

@@ -5,11 +5,11 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from riskwake.model.arguments import is_between, is_count, is_name, require, require_function
 from riskwake.model.events import AlarmRaised, Event
 from riskwake.model.limits import MAX_NAME_LENGTH
 from riskwake.model.run import Failed
 from riskwake.recover.settings import Recovery
+from riskwake.util.arguments import is_between, is_count, is_name, require, require_function
 
 if TYPE_CHECKING:
     from riskwake.locate.scoring import StepScorer

@@ -4,12 +4,12 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from riskwake.model.arguments import is_between, is_count, require, require_function
 from riskwake.model.report import Report
 from riskwake.model.step import ToolCall
 from riskwake.model.suspects import DEFAULT_ALPHA
 from riskwake.recover.correction import check_style
 from riskwake.recover.plan import Plan
+from riskwake.util.arguments import is_between, is_count, require, require_function
 
 
 @dataclass(frozen=True)

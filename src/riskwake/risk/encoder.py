@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from riskwake.model.errors import InputError
-from riskwake.model.extras import require_extra
 from riskwake.risk.arrays import Floats
 from riskwake.risk.text import clipped
+from riskwake.util.extras import require_extra
 
 MAX_TOKENS = 256
 _BATCH = 32

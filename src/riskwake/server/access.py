@@ -5,9 +5,9 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Literal, Self, get_args
 
-from riskwake.model.environment import setting
 from riskwake.model.errors import InputError
 from riskwake.server.refusal import Refusal
+from riskwake.util.environment import setting
 
 Right = Literal["ingest", "read", "admin"]
 ALL_RIGHTS: frozenset[Right] = frozenset(get_args(Right))

@@ -25,7 +25,7 @@ def fit_apart(store_url: str, app: str) -> FitReport:
 
 
 def _fit(store_url: str, app: str) -> FitReport:
-    from riskwake.monitor.calibration.refit import fit_app
+    from riskwake.pipeline.calibration.refit import fit_app
 
     with closing(Store(store_url)) as store:
         return fit_app(store, app)[1]

@@ -11,10 +11,10 @@ from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 from starlette.requests import ClientDisconnect
 
 from riskwake.formats.otlp import json, protobuf
-from riskwake.monitor.faults import warn_once
 from riskwake.server.dependencies import Served, needs
 from riskwake.server.receiver import REQUESTS
 from riskwake.server.refusal import Refusal
+from riskwake.util.faults import warn_once
 
 PATH = "/v1/traces"
 PROTOBUF, JSON = "application/x-protobuf", "application/json"

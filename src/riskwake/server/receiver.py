@@ -11,10 +11,10 @@ from prometheus_client import Counter, Histogram
 
 from riskwake.formats.otlp.span import Span, TooLarge
 from riskwake.model.errors import InputError, StoreError
-from riskwake.monitor.faults import FAULTS, log, warn_once
-from riskwake.monitor.intake.intake import Receipt
-from riskwake.monitor.periodic import cause_of
+from riskwake.pipeline.intake.intake import Receipt
 from riskwake.server.refusal import Refusal
+from riskwake.util.faults import FAULTS, log, warn_once
+from riskwake.util.periodic import cause_of
 
 MAX_WAITING = 16
 MAX_WAIT_SECONDS = 5  # exporters give up after 10

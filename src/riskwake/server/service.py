@@ -3,16 +3,16 @@
 from prometheus_client import Gauge
 
 from riskwake.model.profile import Profile
-from riskwake.monitor.alerts.courier import Courier
-from riskwake.monitor.faults import warn_once
-from riskwake.monitor.intake.intake import Intake
-from riskwake.monitor.intake.shelf import Shelf
-from riskwake.monitor.metrics import calibration, pipeline, runs
-from riskwake.monitor.periodic import Periodic
+from riskwake.pipeline.alerts.dispatcher import AlertDispatcher
+from riskwake.pipeline.intake.intake import Intake
+from riskwake.pipeline.intake.profile_cache import ProfileCache
+from riskwake.pipeline.metrics import calibration, pipeline, runs
 from riskwake.server.receiver import Receiver
 from riskwake.server.settings import ServerSettings
 from riskwake.store.location import is_postgresql
 from riskwake.store.store import Store
+from riskwake.util.faults import warn_once
+from riskwake.util.periodic import Periodic
 
 MEASURE_SECONDS = 60
 
@@ -25,9 +25,9 @@ class Service:
     def __init__(self, settings: ServerSettings) -> None:
         self.settings = settings
         self.store = Store(settings.store)
-        self.shelf = Shelf(self.store.profiles, settings.profile)
-        self._courier = Courier(self.store.outbox, settings.destinations, settings.url)
-        self.intake = Intake(self.store, self.shelf, self._courier)
+        self.profiles = ProfileCache(self.store.profiles, settings.profile)
+        self._dispatcher = AlertDispatcher(self.store.outbox, settings.destinations, settings.url)
+        self.intake = Intake(self.store, self.profiles, self._dispatcher)
         self.receiver = Receiver(self.intake.accept, settings.max_body_bytes)
         # Measuring PostgreSQL's size reads every table.
         between_prunings = 600 if is_postgresql(settings.store) else 15
@@ -43,14 +43,14 @@ class Service:
         for app in self.store.catalogue.apps():
             if not self.store.catalogue.writes_directly(app):  # or its zeros would be untrue
                 runs.introduce(app)
-        self._courier.start()
+        self._dispatcher.start()
         for chore in self._chores:
             chore.start()
 
     def stop(self) -> None:
         for chore in self._chores:
             chore.stop()
-        self._courier.stop()
+        self._dispatcher.stop()
         self.store.close()
 
     def check_health(self) -> None:
@@ -61,12 +61,12 @@ class Service:
 
     def profile_in_use(self, app: str) -> Profile:
         """The active one. Else the newest run's, which a watching process may have pinned."""
-        if (profile_id := self.shelf.active().get(app)) is None:
+        if (profile_id := self.profiles.active().get(app)) is None:
             newest = self.store.runs(app=app, limit=1)
             profile_id = newest[0].profile_id if newest else None
             if profile_id in {offer.profile_id for offer in self.store.profiles.offered(app)}:
                 profile_id = None  # it was active then, and is no longer
-        return self.shelf.get(profile_id or self.shelf.default_id).model.profile
+        return self.profiles.get(profile_id or self.profiles.default_id).model.profile
 
     def _measure(self) -> None:
         for app in self.store.catalogue.apps():
@@ -79,8 +79,8 @@ class Service:
 
     def _attend(self) -> None:
         self.intake.end_silent_runs(self.silence_seconds())
-        self._courier.collect()
-        OUTBOX.set(self._courier.waiting())
+        self._dispatcher.collect()
+        OUTBOX.set(self._dispatcher.waiting())
 
     def _retain(self) -> None:
         limits = self.settings.max_store_bytes, self.settings.max_age_seconds

@@ -13,10 +13,10 @@ import uvicorn
 from prometheus_client import disable_created_metrics
 
 from riskwake.model.errors import InputError
-from riskwake.monitor.faults import log
 from riskwake.server.app import create_app
 from riskwake.server.service import Service
 from riskwake.server.settings import ServerSettings, is_loopback
+from riskwake.util.faults import log
 
 HTTP_PORT, GRPC_PORT = 4318, 4317
 _GRACE_SECONDS = 10

@@ -10,11 +10,11 @@ from urllib.parse import urlsplit
 
 from riskwake.model.errors import InputError
 from riskwake.model.profile import Profile
-from riskwake.monitor.alerts.destinations import Destination
-from riskwake.monitor.intake.intake import IDLE_SECONDS
-from riskwake.monitor.web import is_web_address
+from riskwake.pipeline.alerts.destinations import Destination
+from riskwake.pipeline.intake.intake import IDLE_SECONDS
 from riskwake.server.access import Tokens
 from riskwake.store.location import is_postgresql, max_bytes
+from riskwake.util.http import is_web_address
 
 Role = Literal["receiver", "worker"]
 

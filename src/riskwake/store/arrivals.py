@@ -45,7 +45,7 @@ class Progress(Record):
 
 
 @dataclass
-class Dossier:
+class RunState:
     """All that is known of one run, but for its steps. Changed in place, then saved."""
 
     run_id: str
@@ -78,8 +78,8 @@ class Arrivals:
             if owners == before:
                 return owners
 
-    def dossiers(self, run_ids: Collection[str]) -> dict[str, Dossier]:
-        found = {run_id: Dossier(run_id) for run_id in run_ids}
+    def run_states(self, run_ids: Collection[str]) -> dict[str, RunState]:
+        found = {run_id: RunState(run_id) for run_id in run_ids}
         connection = self._connection
         for run_id, body in select_among(connection, runs.c.id, found, runs.c.body):
             found[run_id].run = rows.read_run(body)
@@ -93,8 +93,8 @@ class Arrivals:
             found[run_id].progress = Progress.model_validate_json(body)
         return found
 
-    def save(self, dossiers: Collection[Dossier]) -> None:
-        rows.write_runs(self._connection, [each.run for each in dossiers if each.run])
+    def save(self, states: Collection[RunState]) -> None:
+        rows.write_runs(self._connection, [each.run for each in states if each.run])
         progress = [
             {
                 "run_id": each.run_id,
@@ -103,7 +103,7 @@ class Arrivals:
                 "touched_ns": time.time_ns(),
                 "body": each.progress.model_dump_json(exclude_defaults=True),
             }
-            for each in dossiers
+            for each in states
         ]
         execute_each(self._connection, _WRITE_PROGRESS, progress)
 
@@ -137,12 +137,12 @@ class Arrivals:
                 self._connection.execute(table.update().where(part).values(run_id=run_id))
         rows.delete_runs(self._connection, others)
 
-    def set_aside(self, dossier: Dossier) -> Dossier:
-        """Frees the dossier for a later run of its id, and returns that of the earlier."""
-        assert dossier.run is not None
-        moved = namesakes.set_aside(self._connection, dossier.run)
-        earlier = replace(dossier, run_id=moved.id, run=moved)
-        dossier.run, dossier.feedback, dossier.progress = None, None, Progress()
+    def set_aside(self, state: RunState) -> RunState:
+        """Frees the state for a later run of its id, and returns that of the earlier."""
+        assert state.run is not None
+        moved = namesakes.set_aside(self._connection, state.run)
+        earlier = replace(state, run_id=moved.id, run=moved)
+        state.run, state.feedback, state.progress = None, None, Progress()
         return earlier
 
     def steps(self, run_id: str) -> tuple[tuple[Step, Assessment], ...]:

@@ -5,9 +5,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from riskwake.model.environment import setting, tidied
 from riskwake.model.errors import InputError
-from riskwake.model.extras import require_extra
+from riskwake.util.environment import setting, tidied
+from riskwake.util.extras import require_extra
 
 DEFAULT_PATH = Path(".riskwake/runs.db")
 DEFAULT_MAX_MB = 1024

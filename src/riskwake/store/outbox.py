@@ -11,7 +11,7 @@ from riskwake.store.schema import outbox
 _POST = upsert(outbox, "body")
 
 
-class Letter(NamedTuple):
+class OutboxMessage(NamedTuple):
     destination: str
     id: str
     tries: int
@@ -25,7 +25,7 @@ class Posting:
         self._connection = connection
 
     def topics_since(self, destination: str, moment: int) -> dict[str, int]:
-        """How many letters of each topic were posted. Others who would post must now wait."""
+        """How many messages of each topic were posted. Others who would post must now wait."""
         lock(self._connection, ["outbox"])
         query = (
             sa.select(outbox.c.topic, sa.func.count())
@@ -38,10 +38,10 @@ class Posting:
         query: sa.Select[str] = sa.select(outbox.c.body).where(_is(destination, letter_id))
         return self._connection.scalar(query)
 
-    def post(self, letter: Letter, topic: str, now: int, due: int) -> None:
-        """A letter that is already there gets the new body, and is not sent again."""
+    def post(self, message: OutboxMessage, topic: str, now: int, due: int) -> None:
+        """A message that is already there gets the new body, and is not sent again."""
         times = {"created_ns": now, "due_ns": due}
-        self._connection.execute(_POST, {**letter._asdict(), "topic": topic, **times})
+        self._connection.execute(_POST, {**message._asdict(), "topic": topic, **times})
 
     def discard(self, destination: str, before: int) -> None:
         old = outbox.c.destination == destination, outbox.c.created_ns < before
@@ -52,8 +52,8 @@ class Outbox:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def take(self, destination: str, now: int, until: int) -> Letter | None:
-        """The letter that has been due longest. If it is not settled, it is due again `until`."""
+    def take(self, destination: str, now: int, until: int) -> OutboxMessage | None:
+        """The message that has been due longest. If it is not settled, it is due again `until`."""
         query = (
             sa.select(outbox.c.id, outbox.c.tries, outbox.c.body)
             .where(outbox.c.destination == destination, outbox.c.due_ns <= now)
@@ -67,18 +67,18 @@ class Outbox:
             row = connection.execute(query.with_for_update(skip_locked=True)).first()
             if row is None:
                 return None
-            letter = Letter(destination, row.id, row.tries + 1, row.body)
-            taken = outbox.update().where(_is(destination, letter.id))
-            connection.execute(taken.values(due_ns=until, tries=letter.tries))
-        return letter
+            message = OutboxMessage(destination, row.id, row.tries + 1, row.body)
+            taken = outbox.update().where(_is(destination, message.id))
+            connection.execute(taken.values(due_ns=until, tries=message.tries))
+        return message
 
-    def settle(self, letter: Letter, *, again: int | None = None) -> None:
+    def settle(self, message: OutboxMessage, *, again: int | None = None) -> None:
         with self._database.writing() as connection:
-            settled = outbox.update().where(_is(letter.destination, letter.id))
+            settled = outbox.update().where(_is(message.destination, message.id))
             connection.execute(settled.values(due_ns=again))
 
     def forward(self, source: str, due: range, send: Callable[[Posting, list[str]], None]) -> None:
-        """Settles the source's letters that fell due then, and hands them on, newest first."""
+        """Settles the source's messages that fell due then, and hands them on, newest first."""
         left = sa.and_(outbox.c.destination == source, outbox.c.due_ns.between(due.start, due.stop))
         with self._database.reading() as connection:
             if connection.scalar(sa.select(outbox.c.id).where(left).limit(1)) is None:

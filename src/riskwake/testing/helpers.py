@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from riskwake.model.arguments import is_count, require
 from riskwake.model.report import Report
 from riskwake.model.run import Failed
-from riskwake.monitor import faults
-from riskwake.monitor.background import flush_workers
 from riskwake.monitor.settings import Check
 from riskwake.recover.plan import Plan
 from riskwake.recover.settings import Policy
+from riskwake.util import faults
+from riskwake.util.arguments import is_count, require
+from riskwake.util.background import flush_workers
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from riskwake.cli.terminal import print_json, printable
-from riskwake.model.environment import setting
 from riskwake.model.errors import InputError
+from riskwake.util.environment import setting
 
 EXAMPLES = """Examples:
 

@@ -62,7 +62,7 @@ def fit(
         profile = fit(recordings, risk or RiskProfile(), seed, log, options)
         runs = len(recordings)
     else:
-        from riskwake.monitor.calibration.refit import fit_app
+        from riskwake.pipeline.calibration.refit import fit_app
 
         with existing_store(store) as opened:
             profile, report = fit_app(opened, app, risk=risk, seed=seed, log=log, options=options)

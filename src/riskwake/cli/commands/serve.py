@@ -10,13 +10,13 @@ import typer
 
 from riskwake.cli.options import StoreUrl
 from riskwake.formats.profile_file import load_profile
-from riskwake.model.environment import setting
 from riskwake.model.errors import InputError
-from riskwake.model.extras import require_extra
 from riskwake.store.location import max_bytes, store_url
+from riskwake.util.environment import setting
+from riskwake.util.extras import require_extra
 
 if TYPE_CHECKING:
-    from riskwake.monitor.alerts.destinations import Destination
+    from riskwake.pipeline.alerts.destinations import Destination
 
 EXAMPLES = """Examples:
 
@@ -84,7 +84,7 @@ def serve(
 ) -> None:
     """Receive spans, score and store their runs, and serve the pages, API and metrics."""
     require_extra("server", "the server")
-    from riskwake.monitor.alerts.destinations import webhooks_from_environment
+    from riskwake.pipeline.alerts.destinations import webhooks_from_environment
     from riskwake.server import serving
     from riskwake.server.access import Tokens
     from riskwake.server.settings import ServerSettings
@@ -113,7 +113,7 @@ def serve(
 
 
 def _hook(name: str) -> "Destination":
-    from riskwake.monitor.alerts.destinations import Function
+    from riskwake.pipeline.alerts.destinations import Function
 
     sys.path.append(os.fspath(Path.cwd()))
     try:

@@ -3,9 +3,9 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 
+from riskwake.engine.broadcast import MAX_NEW_MESSAGES, Broadcast
 from riskwake.formats.dialects.chat import call_fingerprint, fingerprint
 from riskwake.formats.foreign.drafts import Draft
-from riskwake.model.broadcast import MAX_NEW_MESSAGES, Broadcast
 from riskwake.model.step import Edge, Step, ToolCall
 
 _QUOTED_CHARACTERS = 120

@@ -7,12 +7,12 @@ from riskwake.engine.graph import RunGraph
 from riskwake.model.assessment import Assessment
 from riskwake.model.limits import MAX_STEPS
 from riskwake.model.step import Step
-from riskwake.monitor.background import Jobs
-from riskwake.monitor.faults import contained, warn_once
 from riskwake.monitor.settings import Settings
 from riskwake.recover.ledger import Ledger
 from riskwake.recover.runtime import AttemptEnded
 from riskwake.risk.scorer import RiskModel
+from riskwake.util.background import Jobs
+from riskwake.util.faults import contained, warn_once
 
 deferred = Jobs("scoring", linger=0.05)
 

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from riskwake.model.events import RunStarted
 from riskwake.model.run import Barrier, Outcome, Rollback, Status
 from riskwake.model.suspects import unguaranteed
-from riskwake.monitor.faults import contained, warn_once
 from riskwake.monitor.live.execution import Execution
 from riskwake.monitor.live.judging import judge
 from riskwake.monitor.live.labelling import label_by_replay, replay_obstacle
@@ -19,6 +18,7 @@ from riskwake.recover.calling import Awaiting, Blocking, Caller, complete, itera
 from riskwake.recover.recoverer import Failure
 from riskwake.recover.replay import Sampler
 from riskwake.recover.runtime import ends_attempt
+from riskwake.util.faults import contained, warn_once
 
 
 class _Verdict(NamedTuple):

@@ -3,9 +3,9 @@
 from typing import Any
 
 from riskwake.model.run import Failed, Outcome
-from riskwake.monitor.faults import contained
 from riskwake.monitor.settings import Check
 from riskwake.recover.calling import Caller
+from riskwake.util.faults import contained
 
 MAX_REASON = 2000
 

@@ -6,7 +6,6 @@ from contextlib import aclosing
 from riskwake.model.events import Labelled
 from riskwake.model.label import Label
 from riskwake.model.run import Replayed
-from riskwake.monitor.faults import contained
 from riskwake.monitor.live.attempt import LiveAttempt
 from riskwake.monitor.live.execution import Execution
 from riskwake.monitor.live.judging import judge
@@ -16,6 +15,7 @@ from riskwake.recover.calling import Caller
 from riskwake.recover.ledger import Ledger
 from riskwake.recover.replay import Sampler, search
 from riskwake.recover.runtime import ends_attempt
+from riskwake.util.faults import contained
 
 
 def replay_obstacle(live: LiveRun, first: Execution, *, resumed: bool) -> str | None:

@@ -9,12 +9,12 @@ from typing import Any
 
 from riskwake.model.assessment import Assessment
 from riskwake.model.step import Step, ToolCall
-from riskwake.monitor.faults import contained
 from riskwake.monitor.live.attempt import LiveAttempt
-from riskwake.monitor.plain import as_name, as_text
 from riskwake.monitor.settings import Settings
 from riskwake.recover.ledger import Entry, Group
 from riskwake.recover.runtime import AttemptEnded
+from riskwake.util.faults import contained
+from riskwake.util.plain import as_name, as_text
 
 
 class Recorder:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from riskwake.model.errors import RecoveryFailed, RunStopped
 from riskwake.model.report import Report
 from riskwake.model.run import Effect, Outcome
-from riskwake.monitor.faults import contained
 from riskwake.monitor.live.execution import Execution
 from riskwake.monitor.live.run import LiveRun
 from riskwake.monitor.settings import Settings
+from riskwake.util.faults import contained
 
 ALARM = "the run's risk passed the alarm threshold"
 

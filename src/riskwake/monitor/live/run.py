@@ -13,13 +13,13 @@ from riskwake.model.report import Report
 from riskwake.model.run import Attempt, Outcome, Run, Status
 from riskwake.model.step import Step
 from riskwake.model.suspects import DEFAULT_ALPHA
-from riskwake.monitor.faults import contained, log
 from riskwake.monitor.live.attempt import LiveAttempt
 from riskwake.monitor.privacy import Privacy
 from riskwake.monitor.profiles import Prepared
 from riskwake.monitor.settings import Settings
 from riskwake.monitor.sinks.fanout import Sinks
 from riskwake.recover.recoverer import Recoverer
+from riskwake.util.faults import contained, log
 
 
 class LiveRun:

@@ -8,24 +8,24 @@ from functools import partial
 from typing import Any
 
 from riskwake.model.events import RunEnded
-from riskwake.model.recent import Recent
 from riskwake.model.recording import StoredRun
 from riskwake.model.report import Report
 from riskwake.model.run import Attempt, Run
 from riskwake.monitor.context import identity, open_captures
-from riskwake.monitor.faults import contained, warn_once
 from riskwake.monitor.live.attempt import deferred
 from riskwake.monitor.live.call import Call
 from riskwake.monitor.live.run import LiveRun
-from riskwake.monitor.plain import as_name, as_text
 from riskwake.monitor.profiles import Profiles
 from riskwake.monitor.settings import Settings
 from riskwake.monitor.sinks.fanout import Sinks
 from riskwake.recover.ledger import Callee
 from riskwake.recover.replay import Sampler
 from riskwake.risk.blend import AT_END
+from riskwake.util.faults import contained, warn_once
+from riskwake.util.lru import LRU
+from riskwake.util.plain import as_name, as_text
 
-sinks_of_recent_runs: Recent[Sinks] = Recent(10_000)
+sinks_of_recent_runs: LRU[Sinks] = LRU(10_000)
 
 
 class Watcher:
@@ -34,8 +34,8 @@ class Watcher:
         self._profiles = Profiles(settings)
         replay = settings.recover and settings.recover.replay
         self._sampler = Sampler(replay) if replay else None
-        self._paused: Recent[LiveRun] = Recent(1000)
-        self._left_behind: Recent[float] = Recent(10_000)
+        self._paused: LRU[LiveRun] = LRU(1000)
+        self._left_behind: LRU[float] = LRU(10_000)
 
     @staticmethod
     def contained() -> AbstractContextManager[None]:

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from riskwake.model.events import AlarmRaised, AttentionNeeded, Event, RunEnded
 from riskwake.model.run import Outcome, Run
-from riskwake.monitor.alerts.destinations import webhooks_from_environment
-from riskwake.monitor.background import Jobs
-from riskwake.monitor.metrics.runs import count
-from riskwake.monitor.notices import RunFailed
 from riskwake.monitor.sinks.storage import StoreSink
+from riskwake.pipeline.alerts.destinations import webhooks_from_environment
+from riskwake.pipeline.metrics.runs import count
+from riskwake.pipeline.notices import RunFailed
+from riskwake.util.background import Jobs
 
 if TYPE_CHECKING:
     from riskwake.monitor.local import Local
@@ -52,7 +52,7 @@ def _is_due(app: str) -> bool:
 
 
 def _measure(run: Run, local: "Local") -> None:
-    from riskwake.monitor.metrics.calibration import measure
+    from riskwake.pipeline.metrics.calibration import measure
 
     if run.profile_id and (profile := local.store.profiles.load(run.profile_id)):
         measure(local.store, run.app, profile)
@@ -60,4 +60,4 @@ def _measure(run: Run, local: "Local") -> None:
 
 def deliver_soon(local: "Local") -> None:
     """At once and on a queue, so that `flush` waits for the first try."""
-    _deliveries.submit(local.courier.deliver_due)
+    _deliveries.submit(local.dispatcher.deliver_due)

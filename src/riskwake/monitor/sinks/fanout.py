@@ -4,7 +4,6 @@ from typing import Protocol
 
 from riskwake.model.events import Event
 from riskwake.model.run import Outcome
-from riskwake.monitor.faults import contained
 from riskwake.monitor.privacy import Privacy
 from riskwake.monitor.settings import Settings
 from riskwake.monitor.sinks.announcing import AnnouncingSink
@@ -12,6 +11,7 @@ from riskwake.monitor.sinks.hooks import HookSink
 from riskwake.monitor.sinks.remote import RemoteSink
 from riskwake.monitor.sinks.storage import StoreSink
 from riskwake.monitor.sinks.tracing import SpanSink, content_opted_in, users_provider
+from riskwake.util.faults import contained
 
 
 class Sink(Protocol):

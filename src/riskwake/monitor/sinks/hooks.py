@@ -5,9 +5,9 @@ from functools import partial
 
 from riskwake.model.events import AlarmRaised, Event
 from riskwake.model.run import Outcome
-from riskwake.monitor.background import Jobs
 from riskwake.monitor.settings import Hook, OnAlarm
 from riskwake.recover.calling import Blocking, complete
+from riskwake.util.background import Jobs
 
 
 class HookSink:

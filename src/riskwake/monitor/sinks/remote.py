@@ -23,10 +23,10 @@ from riskwake.model.events import (
     StepScored,
 )
 from riskwake.model.run import Outcome
-from riskwake.monitor.background import Worker
 from riskwake.monitor.endpoint import Endpoint, Refused, Unavailable
-from riskwake.monitor.faults import DROPS, FAULTS, contained, warn_once
 from riskwake.monitor.privacy import Privacy
+from riskwake.util.background import Worker
+from riskwake.util.faults import DROPS, FAULTS, contained, warn_once
 
 MAX_HELD_BYTES = 32 * 2**20
 _REQUEST_BYTES = 2**20  # the most that nginx takes by default, and the least that a server does

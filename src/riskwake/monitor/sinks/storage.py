@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 from riskwake.model.events import Event, Labelled, StepScored
 from riskwake.model.recording import StoredRun
 from riskwake.model.run import Outcome, Run
-from riskwake.monitor.background import Worker
-from riskwake.monitor.faults import contained, warn_once
-from riskwake.monitor.metrics.pipeline import observe_lag
 from riskwake.monitor.privacy import Privacy
 from riskwake.monitor.settings import Settings
+from riskwake.pipeline.metrics.pipeline import observe_lag
 from riskwake.store.location import is_postgresql, max_bytes
+from riskwake.util.background import Worker
+from riskwake.util.faults import contained, warn_once
 
 if TYPE_CHECKING:
     from riskwake.monitor.local import Local
@@ -107,7 +107,7 @@ class _Writer:
             self._write(local.store, writes)
         if alerting := [item.event for item in items if isinstance(item, _Post)]:
             with contained("store"), local.store.arrivals() as transaction:
-                local.courier.post(transaction.outbox, alerting)
+                local.dispatcher.post(transaction.outbox, alerting)
         for job in filter(callable, items):
             with contained("store"):
                 job(local)

@@ -11,12 +11,12 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 
 from riskwake.formats import spans
-from riskwake.model.environment import setting
 from riskwake.model.events import Event, RunEnded, RunStarted, StepScored
 from riskwake.model.run import Outcome
-from riskwake.monitor.background import Worker
-from riskwake.monitor.faults import contained, warn_once
 from riskwake.monitor.privacy import Privacy
+from riskwake.util.background import Worker
+from riskwake.util.environment import setting
+from riskwake.util.faults import contained, warn_once
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider

@@ -23,13 +23,13 @@ class Active(BaseModel):
 @router.get("/apps/{app:path}/profile", dependencies=[needs("ingest", "read")])
 def active_profile(service: Served, app: InPath) -> Active:
     """The profile that the app's new runs begin with. Watching processes poll this."""
-    return Active(profile_id=service.shelf.active().get(app, service.shelf.default_id))
+    return Active(profile_id=service.profiles.active().get(app, service.profiles.default_id))
 
 
 @router.put("/apps/{app:path}/profile", dependencies=[needs("admin")])
 def activate_profile(service: Served, app: InPath, choice: Choice) -> Active:
     """Runs that have begun keep theirs."""
-    service.shelf.load(choice.profile_id)  # refuses one that this server cannot use
+    service.profiles.load(choice.profile_id)  # refuses one that this server cannot use
     service.store.profiles.activate(app, choice.profile_id)
     return active_profile(service, app)
 

@@ -84,7 +84,7 @@ def locate(
     attempt: AttemptNumber = None,
 ) -> Located:
     """Where the run went wrong, if it did, according to the profile that it began with."""
-    return Located.of(service.shelf.locate(stored, chosen_attempt(stored, attempt), alpha))
+    return Located.of(service.profiles.locate(stored, chosen_attempt(stored, attempt), alpha))
 
 
 @router.get("/{run_id:path}", dependencies=[needs("read")])

@@ -4,12 +4,12 @@ import time
 from collections.abc import Sequence
 
 from riskwake.model.errors import StoreError
-from riskwake.monitor.faults import FAULTS, log
-from riskwake.monitor.intake.intake import Intake
-from riskwake.monitor.periodic import cause_of
+from riskwake.pipeline.intake.intake import Intake
 from riskwake.server.cluster import parcels
 from riskwake.server.cluster.streams import Entry, Streams
 from riskwake.store.store import Store
+from riskwake.util.faults import FAULTS, log
+from riskwake.util.periodic import cause_of
 
 MAX_DELIVERIES = 5
 _ENTRIES_PER_SHARD = 4

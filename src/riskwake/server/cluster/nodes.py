@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
 from riskwake.model.errors import InputError, StoreError
-from riskwake.model.extras import needs_extra
+from riskwake.util.extras import needs_extra
 
 try:
     import redis

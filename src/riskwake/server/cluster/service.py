@@ -7,8 +7,7 @@ import sqlalchemy as sa
 from prometheus_client import Counter, Gauge
 
 from riskwake.formats.otlp.span import Span, valid_ids
-from riskwake.monitor.intake.intake import Receipt
-from riskwake.monitor.periodic import Periodic
+from riskwake.pipeline.intake.intake import Receipt
 from riskwake.server.cluster import parcels
 from riskwake.server.cluster.consumer import Consumer
 from riskwake.server.cluster.streams import Streams
@@ -17,6 +16,7 @@ from riskwake.server.refusal import Refusal
 from riskwake.server.service import Service
 from riskwake.server.settings import ServerSettings
 from riskwake.store.postgresql import public_name
+from riskwake.util.periodic import Periodic
 
 _POLL_SECONDS, _MEASURE_SECONDS = 0.1, 5
 

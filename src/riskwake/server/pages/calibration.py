@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from riskwake.locate.drift import MIN_RUNS
-from riskwake.monitor.calibration import health
+from riskwake.pipeline.calibration import health
 from riskwake.server.dependencies import Served, needs
 from riskwake.server.pages.rendering import ChosenApp, render
 
@@ -16,7 +16,7 @@ def calibration(request: Request, service: Served, app: ChosenApp) -> Response:
     store = service.store
     if app is None:
         return render(request, "no_apps.html", section="calibration")
-    from riskwake.monitor.calibration.needs import (  # which loads the fitting libraries
+    from riskwake.pipeline.calibration.needs import (  # which loads the fitting libraries
         capabilities,
         stock_of,
     )

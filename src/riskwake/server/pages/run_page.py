@@ -59,7 +59,7 @@ def run_page(
         if blind and view.step is None
         else _opening_place(list(by_index.values()), view.step, suspects)
     )
-    profile = service.shelf.get(run.profile_id).model.profile
+    profile = service.profiles.get(run.profile_id).model.profile
     context: dict[str, Any] = {
         "app": run.app,
         "run": run,
@@ -81,7 +81,7 @@ def run_page(
         "run.html",
         **context,
         pairs=pairs,
-        active=service.shelf.active().get(run.app),
+        active=service.profiles.active().get(run.app),
         namesakes=() if blind else service.store.catalogue.namesakes(run.id),
         shown=shown,
         start=start,
@@ -109,7 +109,7 @@ def _suspects(
         return None
     if alpha is None and attempt.suspects is not None:
         return attempt.suspects  # the set that was alerted and acted on
-    return service.shelf.locate(stored, attempt.number, alpha or DEFAULT_ALPHA)
+    return service.profiles.locate(stored, attempt.number, alpha or DEFAULT_ALPHA)
 
 
 def _opening_place(steps: list[Assessment], asked: int | None, suspects: Suspects | None) -> int:

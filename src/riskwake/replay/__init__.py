@@ -1,0 +1,1 @@
+"""What every adapter needs: guarded tool calls, model calls, and copies to run again from."""

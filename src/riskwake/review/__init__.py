@@ -1,0 +1,1 @@
+"""The reviewer, and the one chat client that the judge shares."""

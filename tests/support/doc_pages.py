@@ -1,0 +1,49 @@
+"""Runs the Python in a page of the docs: `python doc_pages.py PAGE`. It needs no test tools."""
+
+import ast
+import asyncio
+import inspect
+import re
+import sys
+from pathlib import Path
+
+from stand_ins import StandIns
+
+import riskwake
+from riskwake.testing import strict
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+DEFAULT_SERVER = "http://127.0.0.1:4318"
+
+
+def blocks(page, *languages):
+    """The page's code in these languages, padded so that a traceback gives the page's lines."""
+    text = page.read_text(encoding="utf-8")
+    return [
+        "\n" * text.count("\n", 0, found.start(2)) + found[2]
+        for found in re.finditer(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+        if found[1] in languages
+    ]
+
+
+def run_python(page, server=None):
+    """Runs the blocks in order, and any tests that they define. Returns the runs' reports."""
+    names = {"__builtins__": StandIns(), "__name__": "page"}
+    with strict(), riskwake.capture() as reports:
+        for block in blocks(page, "python"):
+            assert server or DEFAULT_SERVER not in block, "this page needs a server"
+            source = block.replace(DEFAULT_SERVER, server or "")
+            code = compile(source, page, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+            if inspect.iscoroutine(pending := eval(code, names)):
+                asyncio.run(pending)
+            # A block that only wraps an app is not shown to work until the app has been called.
+            if app := names.pop("app", None):
+                app.invoke({"messages": "Where is my order?"})
+        for name in [name for name in names if name.startswith("test_")]:
+            names[name]()
+    return reports
+
+
+if __name__ == "__main__":
+    run_python(Path(sys.argv[1]))
