@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from services import eventually
+from traffic import Trace, serving, team_run
 
 from riskwake.engine.graph import assess
 from riskwake.formats.otlp import protobuf
@@ -12,10 +14,8 @@ from riskwake.formats.otlp.span import Span
 from riskwake.formats.spans import step_attributes
 from riskwake.model.run import Run
 from riskwake.model.step import Step
-from riskwake.monitor.intake import foreign
+from riskwake.pipeline.intake import foreign
 from riskwake.risk.scorer import RiskModel
-from services import eventually
-from traffic import Trace, serving, team_run
 
 
 @pytest.fixture
@@ -117,6 +117,7 @@ def test_a_root_error_fails_the_run_and_is_located(server):
         "success": False,
         "source": "exception",
         "reason": "wrong total",
+        "score": None,
     }
     assert (run["suspects"]["steps"], run["suspects"]["guarantee"]) == ([1], None)
 

@@ -36,7 +36,7 @@ _STEP_FIELDS = {
 _SCORES = {
     name: f"riskwake.{name}"
     for name in Assessment.model_fields
-    if name not in ("id", "agent", "kind")
+    if name not in ("id", "agent", "kind", "findings")
 }
 _UNREPORTED = -1.0  # an attribute's array cannot hold a null
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from riskwake.model.base import Record
+from riskwake.model.finding import Finding
 from riskwake.model.step import Kind
 
 
@@ -32,6 +33,7 @@ class Assessment(Record):
     """Whether `run_risk` is a fitted probability, and not just a score."""
     alarm: bool = False
     """Whether `run_risk` is past the profile's alarm threshold."""
+    findings: tuple[Finding, ...] = ()
 
 
 def summarise(run_id: str, steps: list[Assessment]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from riskwake.model.assessment import Assessment
 from riskwake.model.label import Label, Origin
+from riskwake.model.review import Review
 from riskwake.model.run import Run
 from riskwake.model.step import Step
 
@@ -16,6 +17,7 @@ class Recording:
     steps: tuple[Step, ...]
     """Parents come before their children."""
     labels: tuple[Label, ...] = ()
+    review: Review | None = None
 
     @property
     def success(self) -> bool | None:
@@ -41,6 +43,8 @@ class StoredRun:
     run: Run
     steps: tuple[tuple[Step, Assessment], ...]
     labels: tuple[Label, ...] = ()
+    review: Review | None = None
+    """The one that was made after the call had returned."""
 
     def attempt(self, number: int) -> list[tuple[Step, Assessment]]:
         """One attempt's steps, the kept ones included, indexed as in that attempt."""

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from riskwake.model.base import Name, Record, Text
+from riskwake.model.review import Review
 from riskwake.model.suspects import Suspects
 
 Status = Literal["running", "paused", "ended", "abandoned"]
@@ -24,8 +25,10 @@ class Failed:
 
 class Outcome(Record):
     success: bool
-    source: Literal["check", "exception", "feedback", "file", "alarm", "ledger"]
+    source: Literal["check", "exception", "feedback", "file", "alarm", "ledger", "review"]
     reason: Text | None = None
+    score: float | None = None
+    """The number that `success` was read from, if it was."""
 
 
 class Barrier(Record):
@@ -45,7 +48,8 @@ class Effect(Record):
     action: Literal["executed", "replayed", "undone", "undo_failed", "refused", "orphaned"]
     """`orphaned`: a `once` call that took effect, and that the re-run did not ask for again."""
     arguments: JsonValue = None
-    """What a `refused` call of a tool asked for."""
+    step_id: str | None = None
+    """The call's step. For `undone`, `undo_failed` and `orphaned`, a discarded one."""
 
 
 class Rollback(Record):
@@ -67,6 +71,8 @@ class Attempt(Record):
     """The ids of the steps that it shares with the attempt before."""
     outcome: Outcome | None = None
     suspects: Suspects | None = None
+    review: Review | None = None
+    """From a reviewer that was the check. A later review is stored beside the run."""
     rollback: Rollback | None = None
     corrected: tuple[str, ...] = ()
     """The agents whose model calls did receive the correction."""
@@ -84,6 +90,19 @@ class Replayed(Record):
     tokens: int
 
 
+class ToolSpec(Record):
+    name: Text
+    description: Text | None = None
+
+
+class AgentSpec(Record):
+    """What an agent was told before the conversation. Kept once a run, for the reviewer."""
+
+    agent: Name
+    instructions: Text | None = None
+    tools: tuple[ToolSpec, ...] = ()
+
+
 class Run(Record):
     id: Name
     app: Name = "default"
@@ -92,6 +111,10 @@ class Run(Record):
     """Equal for repeated trials of one task. For splitting data, never a feature."""
     system: Text | None = None
     conversation_id: Name | None = None
+    external_ids: tuple[Name, ...] = ()
+    """What other tools call this run: the framework's own run id, and trace ids."""
+    metadata: dict[str, Text] = Field(default_factory=dict)
+    agents: tuple[AgentSpec, ...] = ()
     profile_id: str | None = None
     status: Status = "running"
     outcome: Outcome | None = None
