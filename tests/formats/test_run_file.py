@@ -13,7 +13,7 @@ from riskwake.formats.files import read_recordings
 from riskwake.formats.run_file import encode_run
 from riskwake.model.label import Label, Origin
 from riskwake.model.recording import Recording
-from riskwake.model.run import Run
+from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Edge, Step
 from riskwake.risk.scorer import RiskModel
 
@@ -236,3 +236,29 @@ def test_whatever_a_store_may_hold_is_written_so_that_it_reads():
     again = written_and_read(Recording(Run(id="r"), steps))
     assert assess(RiskModel(), None, again.steps) == assess(RiskModel(), None, steps)
     assert (again.steps[0].content[:5], again.steps[0].content[-3:]) == ("start", "end")
+
+
+def test_all_that_is_known_of_a_run_survives_the_file(run_file):
+    known = {
+        "conversation_id": "thread",
+        "external_ids": ["abc"],
+        "metadata": {"release": "b"},
+        "agents": [{"agent": "a", "instructions": "Be brief.", "tools": [{"name": "t"}]}],
+        "success": False,
+        "outcome": {"success": False, "source": "review", "reason": "No.", "score": 0.25},
+        "review": {"failure": 0.75, "failed": True, "suspects": [{"step": 0, "probability": 1}]},
+    }
+    run = {"run_id": "r", "steps": [{"agent": "a", "content": "x"}], **known}
+    (recording,) = read_recordings(run_file(run))
+    assert json.loads(encode_run(recording)).items() >= known.items()
+
+    (edited,) = read_recordings(run_file(run | {"success": True}))
+    assert edited.run.outcome == Outcome(success=True, source="file")
+
+
+def test_fields_that_an_earlier_release_ignored_may_mean_something_else(run_file):
+    theirs = {"agents": ["a", "b"], "outcome": "won", "review": 3, "metadata": {"n": {"k": 1}}}
+    run = {"run_id": "r", "steps": [{"agent": "a", "content": "x"}], **theirs}
+    (recording,) = read_recordings(run_file(run))
+    assert (recording.run.agents, recording.run.outcome, recording.review) == ((), None, None)
+    assert recording.run.metadata == {"n": '{"k": 1}'}

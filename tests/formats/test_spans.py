@@ -7,6 +7,7 @@ from opentelemetry.sdk.trace import TracerProvider
 
 from riskwake.engine.graph import assess
 from riskwake.formats import spans
+from riskwake.model.finding import Finding
 from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Edge, Signals, Step, ToolCall
 from riskwake.risk.scorer import RiskModel
@@ -47,9 +48,10 @@ steps = st.builds(
 tracer = TracerProvider().get_tracer("test")
 
 
-@given(steps)
-def test_a_span_decodes_to_the_step_that_it_came_from(step):
+@given(steps, st.lists(st.builds(Finding, rule=names, message=names, evidence=texts), max_size=2))
+def test_a_span_decodes_to_the_step_that_it_came_from(step, findings):
     (assessment,) = assess(RiskModel(), None, [step])
+    assessment = assessment.replace(findings=tuple(findings))
     attributes = spans.step_attributes(Run(id="r"), step, assessment)
     span = tracer.start_span("step", attributes=attributes, start_time=step.started_ns)
     span.end(step.ended_ns)
@@ -64,12 +66,13 @@ def test_the_docs_name_exactly_the_attributes_that_are_written():
         started_ns=1,
         profile_id="p",
         risk=0.5,
-        outcome=Outcome(success=True, source="check"),
+        outcome=Outcome(success=True, source="check", score=1),
     )
     known = {"input": "x", "answers": ToolCall(name="t"), "signals": Signals()}
     step = Step(id="s", order=0, agent="a", edges=[Edge(parent="p")], **known)
     (scores,) = assess(RiskModel(), None, [step])
     scores = scores.replace(**{name: 0.5 for name, value in scores if value is None})
+    scores = scores.replace(findings=(Finding(rule="r", message="m"),))
     written = {*spans.step_attributes(run, step, scores), *spans.run_attributes(run)}
     written |= {spans.FEEDBACK, spans.LABEL, spans.ATTENTION}
 

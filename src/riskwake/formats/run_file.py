@@ -16,6 +16,7 @@ from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Edge, Signals, Step
 
 _SAME_IN_FILE = (StepEntry.model_fields.keys() & Step.model_fields.keys()) - {"id"}
+_SAME_IN_RUN = (RunEntry.model_fields.keys() & Run.model_fields.keys()) - {"outcome"}
 
 
 def decode_run(document: Document) -> Recording:
@@ -66,16 +67,16 @@ def _recording(entry: RunEntry) -> Recording:
         if step.parents is not None:
             edges = tuple(Edge(parent=ids[parent]) for parent in dict.fromkeys(step.parents))
         steps.append(_step(step, ids[index], index, _accepting(edges, step, index, ids)))
-    run = Run(
-        id=entry.run_id,
-        app=entry.app,
-        task=entry.task,
-        task_id=entry.task_id,
-        system=entry.system,
-        status="ended",
-        outcome=None if entry.success is None else Outcome(success=entry.success, source="file"),
-    )
-    return Recording(run, tuple(steps), _labels(entry, ids))
+    same = {name: getattr(entry, name) for name in _SAME_IN_RUN}
+    run = Run(id=entry.run_id, status="ended", outcome=_outcome(entry), **same)
+    return Recording(run, tuple(steps), _labels(entry, ids), entry.review)
+
+
+def _outcome(entry: RunEntry) -> Outcome | None:
+    """Whoever edits `success` overrules the details, which are then of another verdict."""
+    if entry.outcome and entry.outcome.success == entry.success:
+        return entry.outcome
+    return None if entry.success is None else Outcome(success=entry.success, source="file")
 
 
 def _labels(entry: RunEntry, ids: list[str]) -> tuple[Label, ...]:
@@ -146,12 +147,21 @@ def encode_run(recording: Recording) -> str:
     entry = {
         "version": VERSION,
         "run_id": run.id,
-        **run.model_dump(include={"app", "task", "task_id", "system"}, exclude_defaults=True),
+        **run.model_dump(mode="json", include=set(_SAME_IN_RUN), exclude_defaults=True),
         "success": recording.success,
+        **_encode_verdicts(recording),
         **labels,
         "steps": [_encode_step(step, positions, correct.get(step.id)) for step in recording.steps],
     }
     return json.dumps(entry, separators=(",", ":"))
+
+
+def _encode_verdicts(recording: Recording) -> dict[str, Any]:
+    outcome = recording.run.outcome
+    if outcome and outcome == Outcome(success=outcome.success, source="file"):
+        outcome = None  # `success` says it all
+    verdicts = {"outcome": outcome, "review": recording.review}
+    return {name: v.model_dump(exclude_defaults=True) for name, v in verdicts.items() if v}
 
 
 def _encode_labels(

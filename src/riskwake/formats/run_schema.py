@@ -2,15 +2,31 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, field_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
+from pydantic_core import PydanticUseDefault
 
 from riskwake.formats.dialects import chat
 from riskwake.formats.entries import WHOLE, Entry, ErrorType, LooseText, whole
+from riskwake.formats.metadata import bounded
 from riskwake.model.base import Name, Probability, Text
 from riskwake.model.label import Origin
+from riskwake.model.review import Review
+from riskwake.model.run import AgentSpec, Outcome
 from riskwake.model.step import Count, Kind, Signals, ToolCall
+from riskwake.util.faults import warn_once
 
 VERSION = 1
+
+# 0.1.0 ignored these fields, so files that use their names for something else must still open.
+_SINCE_0_2 = ("conversation_id", "external_ids", "metadata", "agents", "outcome", "review")
 
 Id = Annotated[Name, WHOLE]
 
@@ -72,3 +88,21 @@ class RunEntry(Entry):
     label_origin: Origin = "person"
     other_labels: tuple[LabelEntry, ...] = ()
     steps: tuple[StepEntry, ...]
+    conversation_id: Id | None = None
+    external_ids: tuple[Id, ...] = ()
+    metadata: Annotated[dict[str, Any], AfterValidator(bounded)] = Field(default_factory=dict)
+    agents: tuple[AgentSpec, ...] = ()
+    outcome: Outcome | None = None
+    """The details of `success`, which has the last word."""
+    review: Review | None = None
+
+    @field_validator(*_SINCE_0_2, mode="wrap")
+    @classmethod
+    def _ignored_if_not_ours(
+        cls, value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            warn_once(f"a run's `{info.field_name}` is not as docs/formats.md has it; ignored")
+            raise PydanticUseDefault from None

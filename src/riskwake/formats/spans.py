@@ -20,6 +20,7 @@ PROFILE_ID = "riskwake.profile.id"
 FEEDBACK = "riskwake.feedback"
 LABEL = "riskwake.label"
 ATTENTION = "riskwake.attention"
+FINDINGS = "riskwake.findings"
 
 _STEP_FIELDS = {
     "id": STEP_ID,
@@ -66,6 +67,7 @@ def run_attributes(run: Run) -> dict[str, Any]:
             "error.type": run.outcome.source if run.outcome and not run.outcome.success else None,
             "riskwake.run.status": run.status,
             "riskwake.run.success": run.outcome and run.outcome.success,
+            "riskwake.run.score": run.outcome and run.outcome.score,
             "riskwake.run.attempts": len(run.attempts),
             "riskwake.run.recovered": run.recovered,
             "riskwake.run_risk": run.risk,
@@ -86,6 +88,9 @@ def step_attributes(run: Run, step: Step, assessment: Assessment) -> dict[str, A
         attributes["riskwake.step.answers"] = step.answers.model_dump_json()
     if step.signals is not None:
         attributes["riskwake.step.signals"] = step.signals.model_dump_json(exclude_none=True)
+    if assessment.findings:
+        found = [finding.model_dump(exclude_none=True) for finding in assessment.findings]
+        attributes[FINDINGS] = json.dumps(found, ensure_ascii=False)
     if step.edges:
         attributes["riskwake.edge.parents"] = [edge.parent for edge in step.edges]
         attributes["riskwake.edge.evidence"] = [edge.evidence for edge in step.edges]
@@ -133,6 +138,7 @@ def decode_step(
 
 def decode_assessment(attributes: Mapping[str, Any], step: Step) -> Assessment:
     scores = {name: attributes[key] for name, key in _SCORES.items() if key in attributes}
+    scores["findings"] = json.loads(attributes.get(FINDINGS, "[]"))
     return Assessment(**{"parents": (), **scores}, id=step.id, agent=step.agent, kind=step.kind)
 
 

@@ -1,0 +1,26 @@
+"""A run's metadata, as short texts that can be stored and filtered on."""
+
+import json
+from collections.abc import Mapping
+from itertools import islice
+from typing import Any
+
+from riskwake.model.base import encodable
+
+MAX_KEYS = 32
+MAX_KEY_CHARACTERS = 128
+MAX_VALUE_CHARACTERS = 256
+
+
+def bounded(given: Mapping[Any, Any]) -> dict[str, str]:
+    """The first keys that have a value. What is not a string is written as JSON."""
+    known = ((key, value) for key, value in given.items() if key and value not in (None, ""))
+    return {
+        _short(key, MAX_KEY_CHARACTERS): _short(value, MAX_VALUE_CHARACTERS)
+        for key, value in islice(known, MAX_KEYS)
+    }
+
+
+def _short(value: Any, length: int) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return encodable(text[:length]).replace("\0", "")
