@@ -3,12 +3,17 @@
 That works because under `Blocking` nothing that they await ever suspends.
 """
 
+import asyncio
 import contextvars
 import inspect
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
+
+import anyio
+
+from riskwake.util.threads import in_thread
 
 T = TypeVar("T")
 
@@ -32,8 +37,6 @@ class Blocking:
         result = function(*arguments)
         if not inspect.isawaitable(result):
             return result
-        import anyio
-
         # On another thread, since this one may be running a loop already, as in a notebook.
         with ThreadPoolExecutor(1) as pool:
             context = contextvars.copy_context()
@@ -47,20 +50,19 @@ class Blocking:
 
 
 class Awaiting:
+    """A sync function goes to a thread, since nobody knows how long it would hold the loop."""
+
     _tasks: set[Awaitable[None]] = set()  # noqa: RUF012  # a loop holds its tasks only weakly
 
     async def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        result = function(*arguments)
+        is_async = inspect.iscoroutinefunction(function)
+        result = function(*arguments) if is_async else await in_thread(function, *arguments)
         return await result if inspect.isawaitable(result) else result
 
     async def offload(self, function: Callable[[], T]) -> T:
-        import anyio.to_thread
-
-        return await anyio.to_thread.run_sync(function)
+        return await in_thread(function)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        import asyncio
-
         task = asyncio.create_task(work, context=contextvars.Context())
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)

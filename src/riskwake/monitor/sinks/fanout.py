@@ -25,7 +25,7 @@ class Sink(Protocol):
 class Sinks:
     def __init__(self, settings: Settings) -> None:
         self.store = StoreSink(settings)
-        for_exporters = Privacy.of(settings) if content_opted_in() else Privacy(content=False)
+        for_exporters = Privacy(settings.content and content_opted_in(), settings.redact)
         self._all: dict[str, Sink] = {
             "store": self.store,
             "spans": SpanSink(users_provider, for_exporters),

@@ -159,8 +159,8 @@ def _spans(item: _Item) -> Iterator[Span]:
     if isinstance(news, _Feedback):
         yield span("feedback", {spans.FEEDBACK: privacy.outcome(news.outcome).model_dump_json()})
     elif isinstance(news, StepScored):
-        step = privacy.step(news.step)
-        attributes = spans.step_attributes(news.run, step, news.assessment)
+        step, assessment = privacy.scored(news.step, news.assessment)
+        attributes = spans.step_attributes(news.run, step, assessment)
         yield span(spans.step_span_name(step), attributes, step.started_ns or 0, step.ended_ns or 0)
     else:
         yield span(f"invoke_workflow {news.run.app}", spans.run_attributes(privacy.run(news.run)))

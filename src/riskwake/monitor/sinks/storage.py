@@ -34,6 +34,7 @@ class _Write(NamedTuple):
 
 class _Post(NamedTuple):
     event: Event
+    privacy: Privacy
 
 
 _Item: TypeAlias = "_Write | _Post | Callable[[Local], None]"
@@ -49,7 +50,7 @@ class StoreSink:
 
     def post(self, event: Event) -> None:
         """Puts the event's alert in the outbox, once its run is stored."""
-        self._writer.queue.submit(_Post(event))
+        self._writer.queue.submit(_Post(event, self._privacy))
 
     def feedback(self, run_id: str, outcome: Outcome) -> None:
         def give(local: "Local") -> None:
@@ -105,7 +106,9 @@ class _Writer:
     def _handle_alike(self, local: "Local", items: list[_Item]) -> None:
         for writes in _by_use_of_id(item for item in items if isinstance(item, _Write)):
             self._write(local.store, writes)
-        if alerting := [item.event for item in items if isinstance(item, _Post)]:
+        if alerting := [
+            item.privacy.event(item.event) for item in items if isinstance(item, _Post)
+        ]:
             with contained("store"), local.store.arrivals() as transaction:
                 local.dispatcher.post(transaction.outbox, alerting)
         for job in filter(callable, items):
@@ -127,7 +130,7 @@ class _Writer:
         for event, privacy in writes:
             run, risk = event.run, event.run.risk
             if isinstance(event, StepScored):
-                steps.append((run.id, privacy.step(event.step), event.assessment))
+                steps.append((run.id, *privacy.scored(event.step, event.assessment)))
                 risk = event.assessment.run_risk
             elif isinstance(event, Labelled):
                 labels.append((run.id, event.label))

@@ -82,11 +82,11 @@ class SpanSink:
                     self._step(open_trace, open_trace.pending.popleft())
 
     def _step(self, open_trace: _Trace, event: StepScored) -> None:
-        step = self._privacy.step(event.step)
+        step, assessment = self._privacy.scored(event.step, event.assessment)
         span = self._tracer.start_span(
             spans.step_span_name(step),
             open_trace.context,
-            attributes=spans.step_attributes(event.run, step, event.assessment),
+            attributes=spans.step_attributes(event.run, step, assessment),
             links=[
                 trace.Link(open_trace.steps[edge.parent], spans.link_attributes(edge))
                 for edge in step.edges
