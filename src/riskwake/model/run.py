@@ -45,11 +45,14 @@ class Effect(Record):
     """What recovery did with one call that touches the world."""
 
     tool: str
-    action: Literal["executed", "replayed", "undone", "undo_failed", "refused", "orphaned"]
-    """`orphaned`: a `once` call that took effect, and that the re-run did not ask for again."""
+    action: Literal[
+        "executed", "replayed", "undone", "undo_failed", "undo_interrupted", "refused", "orphaned"
+    ]
+    """`orphaned`: a `once` call that took effect, and that the re-run did not ask for again.
+    `undo_interrupted`: the call or the process ended first, so it may or may not be undone."""
     arguments: JsonValue = None
     step_id: str | None = None
-    """The call's step. For `undone`, `undo_failed` and `orphaned`, a discarded one."""
+    """The call's step. For an undo or an orphan, a discarded one; if `refused`, the asker's."""
 
 
 class Rollback(Record):
@@ -68,7 +71,9 @@ class Attempt(Record):
 
     number: int = 0
     kept: tuple[str, ...] = ()
-    """The ids of the steps that it shares with the attempt before."""
+    """The ids of the steps that it shares with the attempt that it was forked from."""
+    forked_from: int | None = None
+    """That attempt's number, where it is not the one before: that one was refused a call."""
     outcome: Outcome | None = None
     suspects: Suspects | None = None
     review: Review | None = None
@@ -124,6 +129,8 @@ class Run(Record):
     """The number of the attempt whose result the caller got."""
     pause_mark: str | None = None
     """The adapter's name for the state that a paused run waits in."""
+    pending_effects: tuple[Effect, ...] = ()
+    """During a recovery: what joins the last attempt's effects if the process ends now."""
     replayed: Replayed | None = None
     risk: float | None = None
     started_ns: int | None = None

@@ -83,7 +83,7 @@ class Call:
                 result = Result(live.attempt.number, execution)
                 self._results.append(result)
                 try:
-                    async with aclosing(execution.stream(Recorder(live.attempt))) as chunks:
+                    async with aclosing(execution.stream(Recorder(live.attempt, live))) as chunks:
                         async for chunk in chunks:
                             yield chunk
                 except Exception as error:

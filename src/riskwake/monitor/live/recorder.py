@@ -3,13 +3,15 @@
 import json
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import TracebackType
 from typing import Any
 
 from riskwake.model.assessment import Assessment
+from riskwake.model.run import AgentSpec
 from riskwake.model.step import Step, ToolCall
 from riskwake.monitor.live.attempt import LiveAttempt
+from riskwake.monitor.live.run import LiveRun
 from riskwake.monitor.settings import Settings
 from riskwake.recover.ledger import Entry, Group
 from riskwake.recover.runtime import AttemptEnded
@@ -20,8 +22,9 @@ from riskwake.util.plain import as_name, as_text
 class Recorder:
     """One for each attempt. Safe to call from the threads of parallel branches."""
 
-    def __init__(self, attempt: LiveAttempt) -> None:
-        self._attempt, self._ledger = attempt, attempt.ledger
+    def __init__(self, attempt: LiveAttempt, run: LiveRun | None = None) -> None:
+        """A replay in the background has no `run`: it leaves the record alone."""
+        self._attempt, self._ledger, self._run = attempt, attempt.ledger, run
 
     @property
     def settings(self) -> Settings:
@@ -90,6 +93,11 @@ class Recorder:
 
     def record(self, draft: Step) -> Step:
         return self._attempt.record(draft)
+
+    def describe(self, agent: str, read: Callable[[], AgentSpec]) -> None:
+        """Keeps an agent's instructions and tools. `read` is called once a run for each agent."""
+        if self._run is not None:
+            self._run.describe(as_name(agent), read)
 
     def assessments(self) -> Sequence[Assessment]:
         """The scores of `steps`. Asking puts the scoring on the app's path."""

@@ -10,7 +10,7 @@ from riskwake.locate.locator import Locator
 from riskwake.model.assessment import Assessment
 from riskwake.model.events import AlarmRaised, AttentionNeeded, Event, RolledBack, StepScored
 from riskwake.model.report import Report
-from riskwake.model.run import Attempt, Outcome, Run, Status
+from riskwake.model.run import AgentSpec, Attempt, Outcome, Run, Status
 from riskwake.model.step import Step
 from riskwake.model.suspects import DEFAULT_ALPHA
 from riskwake.monitor.live.attempt import LiveAttempt
@@ -20,6 +20,8 @@ from riskwake.monitor.settings import Settings
 from riskwake.monitor.sinks.fanout import Sinks
 from riskwake.recover.recoverer import Recoverer
 from riskwake.util.faults import contained, log
+
+_MAX_DESCRIBED_AGENTS = 32
 
 
 class LiveRun:
@@ -49,6 +51,12 @@ class LiveRun:
             attempts = list(self.run.attempts)
             attempts[number] = attempts[number].replace(**changes)
             self.run = self.run.replace(attempts=tuple(attempts))
+
+    def describe(self, agent: str, read: Callable[[], AgentSpec]) -> None:
+        with self._lock:
+            known = self.run.agents
+            if len(known) < _MAX_DESCRIBED_AGENTS and all(spec.agent != agent for spec in known):
+                self.run = self.run.replace(agents=(*known, read().replace(agent=agent)))
 
     def end_attempt(self, outcome: Outcome | None) -> None:
         attempt, before = self.attempt, self.run.attempts[-1]
