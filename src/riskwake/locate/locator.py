@@ -65,6 +65,7 @@ class Locator:
             suspects = self._suspects(run.id, trace_of(run.task, steps, assessments), alpha)
         except NoScore as error:
             suspects = _uncalibrated(first_error(assessments), alpha, str(error))
+        suspects = suspects.replace(alpha=alpha)
         if any(step.attempt for step in steps):
             # No number of labels would help, so this reason goes before any other.
             reason = "a later attempt is not like the calibration runs"

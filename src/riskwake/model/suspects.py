@@ -22,6 +22,8 @@ class Suspects(Record):
     guarantee: Guarantee | None = None
     reason: str | None = None
     """Why there is no guarantee."""
+    alpha: float | None = None
+    """What the set was found at, with a guarantee or without. 0.1.0 did not record it."""
 
     @property
     def first(self) -> int | None:

@@ -9,6 +9,7 @@ from riskwake.risk import cues, ieprop
 from riskwake.risk.arrays import Floats
 from riskwake.risk.familiarity import Familiarity
 from riskwake.risk.features import Features, Passage, reuse
+from riskwake.risk.findings import rules
 from riskwake.risk.ieprop import Encoded, IeProp
 from riskwake.risk.predictor import Predictor
 from riskwake.risk.propuq import propagate
@@ -41,6 +42,7 @@ class Estimate(NamedTuple):
     """What IE-Prop keeps of a step: its encoding, and its risk in each fold."""
     depth: int
     """The edges on the longest path from a root."""
+    rules: rules.Reading
 
 
 class Estimators:
@@ -48,6 +50,7 @@ class Estimators:
         self._profile, self._models = profile, models
         self._task = ieprop.embedding(goal) if goal and models.ieprop else None
         self.rupa = Rupa(goal, profile.reliability)
+        self._rules = rules.Rules(goal.source if goal else None)
         self._familiarity = Familiarity(profile.inputs)
         self._traits = Traits(goal) if profile.inputs else None
         self._steps: list[Features] = []
@@ -72,11 +75,13 @@ class Estimators:
         risk = propuq
         if learned is not None and self._profile.estimator == "ieprop":
             risk = propagate(learned, [(step.carried, None)])
-        return Estimate(signal, local, propuq, learned, risk, rupa, traits, kept, depth)
+        found = self._rules.read(step, depth)
+        return Estimate(signal, local, propuq, learned, risk, rupa, traits, kept, depth, found)
 
     def add(self, step: Features, estimate: Estimate) -> None:
         self.rupa.add(step, estimate.rupa)
         self._familiarity.add(step)
+        self._rules.add(step, estimate.rules, estimate.depth)
         if self._traits:
             self._traits.add(step)
         self._steps.append(step)

@@ -1,4 +1,4 @@
-"""All that the engine needs of a step. Text is digested here, before the engine sees it."""
+"""All that the engine needs of a step. Its text is digested here, once."""
 
 import hashlib
 import json
@@ -30,10 +30,13 @@ class Passage(NamedTuple):
     text: Digest
     embedding: Floats | None = None
     """Of unit length, from the profile's encoder."""
+    source: str | None = None
+    """Kept for the task alone."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Features:
+    source: Step
     id: str
     order: int
     agent: str
@@ -89,6 +92,7 @@ def extract(step: Step, profile: RiskProfile, embedding: Floats | None = None) -
         step.model and f"model:{step.model}",
     )
     return Features(
+        source=step,
         id=step.id,
         order=step.order,
         agent=step.agent,

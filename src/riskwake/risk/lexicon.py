@@ -1,6 +1,7 @@
 """English words that hint at what a message does. A fitted profile learns an app's own."""
 
 import re
+from functools import lru_cache
 
 
 def _words(text: str) -> frozenset[str]:
@@ -38,6 +39,11 @@ READING_VERBS = _words(
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
+@lru_cache(maxsize=1024)
+def name_parts(name: str) -> tuple[str, ...]:
+    return tuple(part.lower() for part in _NAME_PART.findall(name))
+
+
 def may_write(tool: str) -> bool:
     """A guess from the name, good enough for a feature. Recovery never relies on it."""
-    return READING_VERBS.isdisjoint(part.lower() for part in _NAME_PART.findall(tool))
+    return READING_VERBS.isdisjoint(name_parts(tool))

@@ -55,7 +55,8 @@ class RiskModel:
     def goal(self, task: str | None) -> Passage | None:
         if not task:
             return None
-        return Passage(Digest(task), self._encoder.embed([task])[0] if self._encoder else None)
+        embedding = self._encoder.embed([task])[0] if self._encoder else None
+        return Passage(Digest(task), embedding, task)
 
     def begin(self, task: str | None) -> "RunScorer":
         return self.resume(self.goal(task))
@@ -113,6 +114,7 @@ class RunScorer:
             signal=estimate.signal,
             calibrated=fitted is not None,
             alarm=fitted is not None and threshold is not None and fitted > threshold,
+            findings=estimate.rules.findings,
         )
         return assessment, estimate
 

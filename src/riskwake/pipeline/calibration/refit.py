@@ -29,11 +29,15 @@ def fit_app(
     seed: int = 0,
     log: FitLog | None = None,
     options: FitOptions | None = None,
+    in_use: str | None = None,
 ) -> tuple[Profile, FitReport]:
-    """Stores the profile, and does not activate it. Without `risk`, the active settings stay."""
+    """Stores the profile, and does not activate it. Without `risk`, the active settings stay.
+
+    `in_use` is the id of the profile to compare with, if the app does not use the active one.
+    """
     log = log or FitLog()
     recordings = _recordings(store, app, log)
-    active_id = store.profiles.active().get(app)
+    active_id = in_use or store.profiles.active().get(app)
     active = (store.profiles.load(active_id) if active_id else None) or Profile()
     settings = risk or active.risk
     profile = fit(recordings, settings, seed, log, options)

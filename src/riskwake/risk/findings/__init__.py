@@ -1,0 +1,1 @@
+"""Cheap rules that give named reasons to doubt a step. They need no model, logprobs or labels."""

@@ -1,0 +1,179 @@
+"""The rules. Each step is judged from itself and the steps before it."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from riskwake.model.finding import Finding
+from riskwake.risk.features import Features
+from riskwake.risk.findings import origins, phrases, tools
+from riskwake.risk.findings.calls import Calls, Result
+from riskwake.risk.findings.phrases import excerpt
+
+MESSAGES = {
+    "ignored_error": "A tool call failed, and the reply goes on as if it had worked.",
+    "unbacked_claim": "The reply says that something was done, and no successful call did it.",
+    "invented_value": "It uses an identifier that no earlier message or result gave it.",
+    "placeholder": "A call has a placeholder where a real value belongs.",
+    "loop": "It repeats a call that has already given the same result twice.",
+    "repeated_write": "It repeats a write that has already succeeded.",
+    "repeated_errors": "Three of its tool calls in a row have failed.",
+    "gave_up": "The reply gives up, or refuses.",
+    "out_of_steps": "The agent was stopped by a limit on its steps, time or cost.",
+    "empty_reply": "The reply is empty.",
+    "truncated_reply": "The reply is cut off.",
+    "malformed_call": "A tool call is malformed, so it was not run.",
+}
+"""The rules that users are shown. The other signs are too weak alone, and only add to the risk."""
+
+_CALL_AS_TEXT = re.compile(
+    r"""</?(?:tool_call|function_calls?|invoke)\b|<function="""
+    r"""|"(?:name|action|tool|function)":\s*"[\w.-]+",\s*"""
+    r""""(?:arguments|parameters|action_input|args|input)":"""
+)
+_ERROR_TYPES = {"Refusal": "gave_up", "Truncated": "truncated_reply"}
+_SUBSTANTIAL = 40
+
+Sign = tuple[str, str | None]
+"""A name, and the text that shows it."""
+
+
+class Reading(NamedTuple):
+    signs: dict[str, str | None]
+    result: Result | None
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(
+            Finding(rule=name, message=MESSAGES[name], evidence=evidence or None)
+            for name, evidence in self.signs.items()
+            if name in MESSAGES
+        )
+
+
+class Rules:
+    def __init__(self, task: str | None) -> None:
+        self._origins, self._calls = origins.Origins(task), Calls()
+        self._replies: deque[Features] = deque(maxlen=4)
+        self._told_of_action = False
+
+    def read(self, step: Features, depth: int) -> Reading:
+        """Judges a candidate for the next step. Changes nothing."""
+        if step.kind == "tool":
+            result = self._calls.read(step)
+            return Reading(dict(self._of_result(result)), result)
+        signs = self._of_agent(step, depth) if step.kind == "agent" else _of_user(step)
+        return Reading(dict(signs), None)
+
+    def add(self, step: Features, reading: Reading, depth: int) -> None:
+        source = step.source
+        if reading.result:
+            self._calls.add_result(reading.result)
+            if not (self._told_of_action or reading.result.failed):
+                self._told_of_action = bool(phrases.DONE.find(source.content or "", step.text))
+        else:
+            self._calls.add_step(step, depth)
+        self._origins.add("" if source.content is None and step.signatures else source.content)
+        self._origins.add(source.input or "")
+        for call in source.tool_calls:
+            self._origins.add(" ".join(value for _, value in origins.identifiers_in_call(call)))
+        if step.kind == "agent" and not step.calls:
+            self._replies.append(step)
+
+    def _of_result(self, result: Result) -> Iterator[Sign]:
+        if result.caller is not None and result.caller.kind == "user":
+            return
+        if result.failed:
+            yield "tool_error", None
+            if result.wrote:
+                yield "failed_write", None
+            if result.caller and self._calls.failures_in_a_row[result.caller.agent] == 2:
+                yield "repeated_errors", _said(result.step)
+        elif result.empty and not result.wrote:
+            yield "empty_result", None
+
+    def _of_agent(self, step: Features, depth: int) -> Iterator[Sign]:
+        text = step.source.content or ""
+        if error := step.source.error:
+            yield _ERROR_TYPES.get(error, "agent_error"), _said(step)
+        elif step.empty:
+            yield "empty_reply", None
+        elif step.calls:
+            yield from self._of_calls(step, depth)
+        elif text:
+            yield from self._of_reply(step, text)
+        for name, phrase in (
+            ("apology", phrases.APOLOGY),
+            ("guess", phrases.GUESS),
+            ("setback", phrases.SETBACK),
+        ):
+            if phrase.find(text, step.text):
+                yield name, None
+
+    def _of_calls(self, step: Features, depth: int) -> Iterator[Sign]:
+        yield "call", None
+        for call, digested in zip(step.source.tool_calls, step.calls, strict=True):
+            if writes := tools.writes(call):
+                yield "write", None
+            if past := self._calls.history(digested.signature, depth):
+                yield "repeated_call", None
+                if writes and not past.result.failed:
+                    yield "repeated_write", excerpt(call.signature)
+                elif past.times > 1:
+                    yield "loop", excerpt(call.signature)
+            for key, value in origins.identifiers_in_call(call):
+                if self._origins.lacks(value, step.source.input):
+                    name = "invented_value" if writes else "invented_argument"
+                    name = "placeholder" if origins.is_placeholder(value) else name
+                    yield name, f"{key}: {value}"
+
+    def _of_reply(self, step: Features, text: str) -> Iterator[Sign]:
+        yield "reply", None
+        digest = step.text
+        if ('":' in text or "<" in text) and (call := _CALL_AS_TEXT.search(text)):
+            yield "malformed_call", excerpt(text[call.start() :])
+        elif _is_cut_off(text):
+            yield "truncated_reply", None
+        if said := phrases.LIMIT.find(text, digest):
+            yield "out_of_steps", said
+        elif said := phrases.GIVING_UP.find(text, digest):
+            yield "declined" if step.asks else "gave_up", said
+        elif not step.asks and phrases.PROMISE.find(text, digest):
+            yield "promise", None
+        if unresolved := self._calls.unresolved.get(step.agent):
+            failure = next((result for result in unresolved if result.failed), None)
+            yield "reply_after_error" if failure else "reply_after_nothing", None
+            if failure and not step.asks and not phrases.ADMITS.find(text, digest):
+                yield "ignored_error", f"{failure.step.agent}: {_said(failure.step)}"
+        if not (self._calls.may_have_acted or self._told_of_action) and self._origins.complete:
+            claim = phrases.CLAIM.find(text, digest)
+            if claim and not (phrases.SUPPOSES.search(claim.lower()) or self._calls.awaits_write):
+                yield "unbacked_claim", claim
+        for value in () if step.asks else origins.identifiers_in_text(text):  # not examples
+            if self._origins.lacks(value, step.source.input):
+                yield "invented_value", value
+                break
+        if len(text) > _SUBSTANTIAL and any(
+            reply.agent == step.agent and reply.text.jaccard(digest) > 0.9
+            for reply in self._replies
+        ):
+            yield "repeated_reply", None
+        if step.asks:
+            yield "question", None
+
+
+def _of_user(step: Features) -> Iterator[Sign]:
+    if phrases.OBJECTION.find(step.source.content or "", step.text):
+        yield "objection", None
+
+
+def _said(step: Features) -> str:
+    return excerpt(step.source.content or step.source.error or "")
+
+
+def _is_cut_off(text: str) -> bool:
+    """A code block or a JSON object that never closes."""
+    if text.count("```") % 2:
+        return True
+    return text.lstrip().startswith('{"') and text.count("{") > text.count("}")

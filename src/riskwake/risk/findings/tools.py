@@ -1,0 +1,148 @@
+"""What a tool call does and how it turned out, judged from names and text alone."""
+
+import re
+from collections.abc import Iterator
+
+from pydantic import JsonValue
+
+from riskwake.model.step import ToolCall
+from riskwake.risk.features import Features
+from riskwake.risk.lexicon import READING_VERBS, name_parts
+
+_WRITING_VERBS = frozenset(
+    [
+        "add",
+        "append",
+        "apply",
+        "approve",
+        "assign",
+        "book",
+        "buy",
+        "cancel",
+        "charge",
+        "close",
+        "commit",
+        "create",
+        "delete",
+        "deploy",
+        "disable",
+        "edit",
+        "editor",
+        "enable",
+        "exchange",
+        "forward",
+        "insert",
+        "invite",
+        "issue",
+        "merge",
+        "modify",
+        "move",
+        "patch",
+        "pay",
+        "place",
+        "post",
+        "publish",
+        "purchase",
+        "push",
+        "put",
+        "refund",
+        "remove",
+        "rename",
+        "replace",
+        "reply",
+        "reschedule",
+        "reserve",
+        "reset",
+        "resume",
+        "return",
+        "save",
+        "schedule",
+        "send",
+        "set",
+        "share",
+        "submit",
+        "suspend",
+        "toggle",
+        "transfer",
+        "update",
+        "upload",
+        "write",
+    ]
+)
+_WRITING_COMMAND = re.compile(
+    r"(?:^|[;&|]\s*)(?:sudo )?(?:rm|mv|cp|mkdir|touch|chmod|tee|sed -i|git (?:commit|push|apply)"
+    r"|edit|create|insert|update|delete|drop|alter)\s|\s>>?\s*[\w./]+\.\w",
+    re.IGNORECASE,
+)
+_COMMANDS = ("command", "cmd", "action", "operation", "sql")
+_MAX_ARGUMENTS = 64
+
+_EDGE = 240
+"""A result is judged by its two ends: a page that merely mentions errors is not one."""
+_FAILURE_MARK = re.compile(
+    r"""traceback \(most recent|^\w*(?:error|exception): |command not found|no such file or dir"""
+    r"""|permission denied|syntax error|^[\w./-]+: (?:cannot|invalid|unrecognized|missing) """
+    r"""|(?:exit|return) ?(?:code|status)\W{1,3}[1-9]|\b[1-9]\d* failed\b|^failed\b"""
+    r"""|["'](?:success|ok)["']: ?false|["']is_?error["']: ?true"""
+    r"""|["']status(?:_code)?["']: ?(?:["'](?:error|fail)|[45]\d\d\b)""",
+    re.MULTILINE,
+)
+_HINTS = ("rror", "fail", "no", "ion", "xit ", "code", "alse", "status", "invalid", "missing")
+_SHORT_FAILURE = re.compile(
+    r"\b(?:error|failed|invalid|not (?:found|valid|provided|allowed|permitted|supported)|denied"
+    r"|unauthori[sz]ed|forbidden|does not exist|must be|is required|timed out|could not|unable to)\b"
+    r"|^missing\b"
+)
+_NOTHING_FOUND = re.compile(
+    r"""\W*(?:no|0|zero) (?:\w+ ){0,3}(?:found|results?|matches|available)\b"""
+    r"""|\{\s*["']\w+["']:\s*(?:\[\]|\{\})\s*\}$"""
+)
+_SHORT = 160
+
+
+def writes(call: ToolCall) -> bool:
+    """Whether it plainly changes something. `lexicon.may_write` leans the other way."""
+    if isinstance(call.arguments, dict):
+        for name in _COMMANDS:
+            if isinstance(command := call.arguments.get(name), str):
+                if command.isidentifier():
+                    return not _WRITING_VERBS.isdisjoint(name_parts(command))
+                return bool(_WRITING_COMMAND.search(command[:_EDGE]))
+    verbs = (part for part in name_parts(call.name) if part in _VERBS)
+    return next(verbs, None) in _WRITING_VERBS
+
+
+_VERBS = _WRITING_VERBS | READING_VERBS
+
+
+def arguments_of(call: ToolCall) -> Iterator[tuple[str, str | float]]:
+    """The first few strings and numbers, however nested, each with its key."""
+    stack: list[tuple[str, JsonValue]] = [("", call.arguments)]
+    for _ in range(_MAX_ARGUMENTS):
+        if not stack:
+            return
+        key, value = stack.pop()
+        if isinstance(value, dict):
+            stack += reversed(list(value.items())[:_MAX_ARGUMENTS])
+        elif isinstance(value, list):
+            stack += ((key, item) for item in reversed(value[:_MAX_ARGUMENTS]))
+        elif value is not None and not isinstance(value, bool):
+            yield key, value
+
+
+def failed(result: Features) -> bool:
+    if result.error:
+        return True
+    text = result.source.content or ""
+    if len(text) <= _SHORT:
+        ends = text.lower()
+        if not ends.startswith(("[", "{")) and "\n" not in ends.strip():
+            return bool(_SHORT_FAILURE.search(ends) or _FAILURE_MARK.search(ends))
+    else:
+        ends = (text if len(text) <= 2 * _EDGE else f"{text[:_EDGE]}\n…{text[-_EDGE:]}").lower()
+    return any(hint in ends for hint in _HINTS) and bool(_FAILURE_MARK.search(ends))
+
+
+def found_nothing(result: Features) -> bool:
+    text = result.source.content or ""
+    return result.empty or (len(text) <= _SHORT and bool(_NOTHING_FOUND.match(text.lower())))
