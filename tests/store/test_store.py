@@ -52,7 +52,7 @@ def test_feedback_overrules_the_check_even_when_it_comes_first(store):
 
 def test_pruning_takes_the_oldest_and_spares_the_labelled(store):
     for n in range(100):
-        put(store, f"r{n}", random.Random(n).randbytes(10_000).hex(), started_ns=n + 1)
+        put(store, f"r{n}", random.Random(n).randbytes(10_000).hex(), n + 1, status="ended")
     store.write(labelled=[("r0", Label(step_id="s", says="decisive"))])
     deleted = store.prune(2**20)
     assert 40 <= deleted <= 80
@@ -80,7 +80,7 @@ def test_a_run_whose_process_died_is_abandoned_after_a_day(store, monkeypatch):
     monkeypatch.setattr(retention, "RUNNING_SECONDS", 0)
     store.tidy()
     statuses = {run.id: run.status for run in store.runs()}
-    assert statuses == {"died": "abandoned", "resumed": "running", "waits": "paused"}
+    assert statuses == {"died": "abandoned", "resumed": "abandoned", "waits": "paused"}
 
 
 def test_profiles_are_activated_and_restored_as_a_stack(store):

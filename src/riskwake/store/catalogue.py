@@ -1,61 +1,21 @@
 """Finds runs among many."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
 
 from riskwake.formats.run_ids import superseded
-from riskwake.model.base import Name, Probability
 from riskwake.model.errors import InputError
 from riskwake.model.run import Run
-from riskwake.store import rows
+from riskwake.store import lookup, rows
 from riskwake.store.arrivals import Progress
-from riskwake.store.database import Database, select_among
+from riskwake.store.database import Database, distinct, select_among
+from riskwake.store.filters import STANDINGS, Standing, conditions
+from riskwake.store.filters import RunFilter as RunFilter
 from riskwake.store.schema import arrivals, runs, steps, traces
 
-Standing = Literal[
-    "passed",
-    "failed",
-    "unknown",
-    "known",
-    "running",
-    "paused",
-    "abandoned",
-    "repaired",
-    "recovered",
-    "recovery",
-]
 MAX_NAMES = 200
-_FEW = 3000
-
-_STANDINGS: dict[Standing, sa.ColumnElement[bool]] = {
-    "passed": runs.c.success == sa.true(),
-    "failed": runs.c.success == sa.false(),
-    "unknown": sa.and_(runs.c.success.is_(None), runs.c.status != "running"),
-    "known": runs.c.success.is_not(None),
-    "running": runs.c.status == "running",
-    "paused": runs.c.status == "paused",
-    "abandoned": runs.c.status == "abandoned",
-    "repaired": runs.c.recovery == "repaired",
-    "recovered": runs.c.recovery == "repaired",  # as the run's own field is called
-    "recovery": runs.c.recovery.is_not(None),
-}
-
-
-class RunFilter(BaseModel):
-    app: Name | None = None
-    agent: Name | None = Field(None, description="An agent or tool that took part.")
-    outcome: Standing | None = Field(None, description="`recovery`: a rollback was considered.")
-    min_risk: Probability | None = None
-    q: Name | None = Field(None, description="Text in the run's ids, or early in its task.")
-    since_ms: Annotated[int, Field(ge=0, lt=2**43)] | None = Field(
-        None, description="Started no earlier, in milliseconds since the epoch."
-    )
-    sort: Literal["newest", "riskiest"] = "newest"
-    after: str | None = Field(None, description="The `next` of the page before.")
-    limit: Annotated[int, Field(ge=1, le=1000)] = 50
 
 
 class Page(NamedTuple):
@@ -74,7 +34,7 @@ class Catalogue:
         if wanted.after is not None:
             query = query.where(sa.tuple_(key, runs.c.id) < _cursor(wanted))
         with self._database.reading() as connection:
-            query = query.where(*_conditions(connection, wanted)).limit(wanted.limit + 1)
+            query = query.where(*conditions(connection, wanted)).limit(wanted.limit + 1)
             found = connection.execute(query).all()
             ids = [run_id for _, run_id in found[: wanted.limit]]
             bodies = connection.execute(rows.RUNS_WITH_FEEDBACK.where(runs.c.id.in_(ids)))
@@ -94,23 +54,25 @@ class Catalogue:
         return self._distinct(steps.c.agent)
 
     def count(self, app: str, standing: Standing) -> int:
-        query = sa.select(sa.func.count()).where(runs.c.app == app, _STANDINGS[standing])
+        query = sa.select(sa.func.count()).where(runs.c.app == app, STANDINGS[standing])
         with self._database.reading() as connection:
             return connection.scalar(query) or 0
 
     def spans_received(self, run_id: str) -> int:
         with self._database.reading() as connection:
-            known_as = [rows.resolve(connection, run_id)]
+            known_as = [lookup.resolve(connection, run_id)]
             found = select_among(connection, arrivals.c.run_id, known_as, arrivals.c.body)
         return sum(Progress.model_validate_json(body).spans for _, body in found)
 
-    def namesakes(self, run_id: str) -> Sequence[str]:
+    def earlier_runs(self, run_id: str) -> Sequence[str]:
         """The ids of the last few runs that had this id before, newest first."""
         indexed = runs.c.id.between(superseded(run_id, 0), superseded(run_id, 10**19 - 1))
         query = sa.select(runs.c.id, runs.c.started_ns).where(indexed).order_by(runs.c.id.desc())
         with self._database.reading() as connection:
             found = connection.execute(query.limit(5)).all()
         return [each for each, started_ns in found if each == superseded(run_id, started_ns)]
+
+    namesakes = earlier_runs
 
     def writes_directly(self, app: str) -> bool:
         """Whether the app's newest run was written by the app itself, and not taken in as spans."""
@@ -125,41 +87,8 @@ class Catalogue:
             return connection.scalar(sa.select(traces.c.id).limit(1)) is not None
 
     def _distinct(self, column: sa.Column[Any]) -> Sequence[str]:
-        """Hops through the index from one value to the next, where DISTINCT would read it all."""
-        values = sa.select(sa.func.min(column).label("value")).cte("hops", recursive=True)
-        following = sa.select(sa.func.min(column)).where(column > values.c.value).scalar_subquery()
-        values = values.union_all(sa.select(following).where(values.c.value.is_not(None)))
-        query = sa.select(values.c.value).where(values.c.value.is_not(None)).limit(MAX_NAMES)
         with self._database.reading() as connection:
-            return connection.scalars(query).all()
-
-
-def _conditions(connection: sa.Connection, wanted: RunFilter) -> list[sa.ColumnElement[bool]]:
-    conditions = []
-    if wanted.app is not None:
-        conditions.append(runs.c.app == wanted.app)
-    if wanted.outcome is not None:
-        conditions.append(_STANDINGS[wanted.outcome])
-    if wanted.min_risk is not None:
-        conditions.append(runs.c.risk >= wanted.min_risk)
-    if wanted.since_ms is not None:
-        conditions.append(runs.c.started_ns >= wanted.since_ms * 10**6)
-    # A rare value is quickest found by its own index, and a common one by reading runs in order.
-    if wanted.agent is not None:
-        took_part = sa.select(steps.c.run_id).where(steps.c.agent == wanted.agent)
-        each = took_part.where(steps.c.run_id == runs.c.id).exists()
-        conditions.append(_if_few(connection, took_part.distinct(), each))
-    if wanted.q is not None:
-        holds = runs.c.words.contains(rows.searchable(wanted.q), autoescape=True)
-        conditions.append(_if_few(connection, sa.select(runs.c.id).where(holds), holds))
-    return conditions
-
-
-def _if_few(
-    connection: sa.Connection, ids: sa.Select[Any], otherwise: sa.ColumnElement[bool]
-) -> sa.ColumnElement[bool]:
-    found = connection.scalars(ids.limit(_FEW)).all()
-    return runs.c.id.in_(found) if len(found) < _FEW else otherwise
+            return distinct(connection, column, MAX_NAMES)
 
 
 def _cursor(wanted: RunFilter) -> tuple[float, str]:

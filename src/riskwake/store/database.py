@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from riskwake.model.errors import StoreError
-from riskwake.store import migrations, postgresql, sqlite
+from riskwake.store import postgresql, sqlite
 from riskwake.store.forking import gate
 from riskwake.store.location import is_postgresql, sqlite_path
 
@@ -30,14 +30,6 @@ class Database:
                 )
             with self._naming_errors():
                 self._engine = sqlite.connect(path)
-        with self.reading() as connection:
-            version = migrations.version(connection)
-            if not (version or create) and sa.inspect(connection).get_table_names():
-                raise StoreError("the database has other tables, and none of riskwake's")
-        if version < len(migrations.MIGRATIONS):
-            with self.writing() as connection:
-                lock(connection, ["schema"])
-                migrations.migrate(connection)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -82,13 +74,13 @@ def lock(connection: sa.Connection, keys: Iterable[str]) -> None:
         postgresql.lock(connection, keys)
 
 
-def upsert(table: sa.Table, *changing: str, **computed: str) -> sa.TextClause:
-    """Inserts a row, or else updates its `changing` columns. `computed` gives SQL for a value."""
+def upsert(table: sa.Table, *changing: str) -> sa.TextClause:
+    """Inserts a row, or else updates its `changing` columns."""
     names = table.columns.keys()
     changes = ", ".join(f"{name} = excluded.{name}" for name in changing)
     return sa.text(
         f"INSERT INTO {table.name} ({', '.join(names)}) "
-        f"VALUES ({', '.join(computed.get(name, f':{name}') for name in names)}) "
+        f"VALUES ({', '.join(f':{name}' for name in names)}) "
         f"ON CONFLICT ({', '.join(table.primary_key.columns.keys())}) "
         + (f"DO UPDATE SET {changes}" if changing else "DO NOTHING")
     )
@@ -121,3 +113,18 @@ def select_among(
 def delete_among(connection: sa.Connection, key: sa.Column[Any], values: Collection[str]) -> None:
     for part in among(key, values):
         connection.execute(sa.delete(key.table).where(part))
+
+
+def distinct(
+    connection: sa.Connection, column: sa.Column[Any], limit: int, *where: sa.ColumnElement[bool]
+) -> Sequence[str]:
+    """Hops through the index from one value to the next, where DISTINCT would read it all."""
+    first = sa.select(sa.func.min(column).label("value")).where(*where)
+    values = first.cte("hops", recursive=True)
+    values = values.union_all(
+        sa.select(first.where(column > values.c.value).scalar_subquery()).where(
+            values.c.value.is_not(None)
+        )
+    )
+    query = sa.select(values.c.value).where(values.c.value.is_not(None))
+    return connection.scalars(query.limit(limit)).all()

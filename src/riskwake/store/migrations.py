@@ -3,8 +3,11 @@
 import sqlalchemy as sa
 
 from riskwake.model.errors import StoreError
+from riskwake.store import rows
+from riskwake.store.database import Database, lock
 
-# `{serial}` and `{bytes}` are the types that SQLite and PostgreSQL spell differently.
+# Names in braces are what SQLite and PostgreSQL spell differently. Columns and tables that follow
+# from the records need no statement to fill them: all are derived anew after a migration.
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         """CREATE TABLE runs (
@@ -61,14 +64,57 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX outbox_by_age ON outbox (destination, created_ns)",
         "CREATE INDEX outbox_due ON outbox (destination, due_ns) WHERE due_ns IS NOT NULL",
     ),
+    (
+        "ALTER TABLE runs ADD COLUMN written_ns BIGINT NOT NULL DEFAULT 0",
+        "ALTER TABLE runs ADD COLUMN cut_short BOOLEAN NOT NULL DEFAULT FALSE",
+        "CREATE INDEX runs_running ON runs (written_ns) WHERE status = 'running'",
+        """CREATE INDEX runs_by_conversation ON runs (conversation_id, started_ns)
+            WHERE conversation_id IS NOT NULL""",
+        """CREATE TABLE external_ids (
+            id TEXT NOT NULL, run_id TEXT NOT NULL, PRIMARY KEY (id, run_id)
+        ) {clustered}""",
+        "CREATE INDEX external_ids_by_run ON external_ids (run_id)",
+        """CREATE TABLE facets (
+            run_id TEXT NOT NULL, facet TEXT NOT NULL, value TEXT NOT NULL, app TEXT NOT NULL,
+            started_ns BIGINT, failure TEXT, repaired BOOLEAN NOT NULL,
+            PRIMARY KEY (run_id, facet, value)
+        ) {clustered}""",
+        "CREATE INDEX facets_by_value ON facets (facet, value, app, started_ns)",
+        """CREATE INDEX facets_failed ON facets (app, facet, started_ns, value, failure, repaired)
+            WHERE failure IS NOT NULL""",
+        """CREATE TABLE reviews (
+            run_id TEXT PRIMARY KEY, app TEXT NOT NULL, selection TEXT NOT NULL, due_ns BIGINT,
+            tries INTEGER NOT NULL, asked_ns BIGINT, tokens BIGINT NOT NULL, failed BOOLEAN,
+            kind TEXT, person_failed BOOLEAN, body TEXT
+        )""",
+        "CREATE INDEX reviews_due ON reviews (due_ns) WHERE due_ns IS NOT NULL",
+        "CREATE INDEX reviews_by_age ON reviews (asked_ns)",
+        "CREATE INDEX reviews_by_app ON reviews (app, asked_ns)",
+        """CREATE TABLE fit_jobs (
+            app TEXT PRIMARY KEY, started_ns BIGINT NOT NULL, touched_ns BIGINT NOT NULL, error TEXT
+        )""",
+    ),
 )
 _TYPES = {
-    "sqlite": {"serial": "INTEGER", "bytes": "BLOB"},
-    "postgresql": {"serial": "BIGSERIAL", "bytes": "BYTEA"},
+    "sqlite": {"serial": "INTEGER", "bytes": "BLOB", "clustered": "WITHOUT ROWID"},
+    "postgresql": {"serial": "BIGSERIAL", "bytes": "BYTEA", "clustered": ""},
 }
 
 
-def version(connection: sa.Connection) -> int:
+def open_database(url: str, *, create: bool) -> Database:
+    database = Database(url, create=create)
+    with database.reading() as connection:
+        version = _version(connection)
+        if not (version or create) and sa.inspect(connection).get_table_names():
+            raise StoreError("the database has other tables, and none of riskwake's")
+    if version < len(MIGRATIONS):
+        with database.writing() as connection:
+            lock(connection, ["schema"])
+            _migrate(connection)
+    return database
+
+
+def _version(connection: sa.Connection) -> int:
     if not sa.inspect(connection).has_table("riskwake_schema"):
         return 0
     found: int = connection.scalar(sa.text("SELECT max(version) FROM riskwake_schema")) or 0
@@ -77,10 +123,13 @@ def version(connection: sa.Connection) -> int:
     return found
 
 
-def migrate(connection: sa.Connection) -> None:
+def _migrate(connection: sa.Connection) -> None:
     """Runs inside the caller's write transaction, so a failure leaves the store as it was."""
     connection.exec_driver_sql("CREATE TABLE IF NOT EXISTS riskwake_schema (version INTEGER)")
-    for done in range(version(connection), len(MIGRATIONS)):
+    pending = range(_version(connection), len(MIGRATIONS))
+    for done in pending:
         for statement in MIGRATIONS[done]:
             connection.exec_driver_sql(statement.format(**_TYPES[connection.dialect.name]))
         connection.exec_driver_sql(f"INSERT INTO riskwake_schema VALUES ({done + 1})")
+    if pending:
+        rows.refresh_all(connection)

@@ -6,7 +6,8 @@ from contextlib import closing
 import sqlalchemy as sa
 
 from riskwake.model.errors import StoreError
-from riskwake.store.database import Database, is_sqlite
+from riskwake.store.database import is_sqlite
+from riskwake.store.migrations import open_database
 from riskwake.store.schema import metadata
 
 _ROWS_AT_ONCE = 1000
@@ -17,8 +18,8 @@ def move(
 ) -> dict[str, int]:
     """Copies one moment's state in one transaction, and returns each table's rows."""
     with (
-        closing(Database(source_url, create=False)) as source,
-        closing(Database(target_url, create=True)) as target,
+        closing(open_database(source_url, create=False)) as source,
+        closing(open_database(target_url, create=True)) as target,
     ):
         with target.reading() as connection:
             if any(_count(connection, table) for table in metadata.sorted_tables):

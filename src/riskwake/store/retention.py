@@ -8,21 +8,16 @@ import sqlalchemy as sa
 
 from riskwake.store import rows, sqlite
 from riskwake.store.database import Database, is_sqlite, lock
-from riskwake.store.schema import arrivals, feedback, labels, outbox, runs, spans, steps
+from riskwake.store.schema import arrivals, facets, feedback, labels, outbox, runs, spans, steps
 
 _AT_ONCE = 20
 _EXPIRED_AT_ONCE = 200
 _HOUR = 3600
 _LEFTOVER_SECONDS = {"stepless": _HOUR, "feedback": 7 * 24 * _HOUR, "alerts": 7 * 24 * _HOUR}
 RUNNING_SECONDS = 24 * _HOUR
+_PAUSED_SECONDS = 7 * 24 * _HOUR
 
-# Apart, so that it is answered from an index.
-_RUNNING = sa.select(runs.c.id).where(runs.c.status == "running").correlate(None)
-_UNLABELLED = (
-    sa.select(runs.c.id)
-    .where(~sa.exists().where(labels.c.run_id == runs.c.id))
-    .order_by(runs.c.stored_ns)
-)
+_WAITING = sa.exists().where(arrivals.c.run_id == runs.c.id, arrivals.c.waiting)
 _STEPLESS = sa.select(arrivals.c.run_id).where(
     ~arrivals.c.waiting,
     ~sa.exists().where(runs.c.id == arrivals.c.run_id),
@@ -33,7 +28,7 @@ _STEPLESS = sa.select(arrivals.c.run_id).where(
 def prune(database: Database, max_bytes: int, max_age: float | None) -> int:
     deleted = 0
     if max_age is not None:
-        deleted = _delete_all(database, _UNLABELLED.where(runs.c.stored_ns < _ago(max_age)))
+        deleted = _delete_all(database, _deletable(max_age).where(runs.c.stored_ns < _ago(max_age)))
     with database.reading() as connection:
         used = used_bytes(connection)
     # Spans that held no step go before any run does.
@@ -42,7 +37,7 @@ def prune(database: Database, max_bytes: int, max_age: float | None) -> int:
             used = used_bytes(connection)
     while used > max_bytes:
         with database.writing() as connection:
-            if not (ids := _locked(connection, _UNLABELLED.limit(_AT_ONCE))):
+            if not (ids := _locked(connection, _deletable(_PAUSED_SECONDS).limit(_AT_ONCE))):
                 break
             if not is_sqlite(connection):
                 used -= _row_bytes(connection, ids)
@@ -53,6 +48,16 @@ def prune(database: Database, max_bytes: int, max_age: float | None) -> int:
     return deleted
 
 
+def _deletable(paused_for: float) -> sa.Select[Any]:
+    """Oldest first. An open run stays, or its later steps would make a run that looks whole."""
+    closed = sa.or_(
+        runs.c.status.in_(["ended", "abandoned"]),
+        sa.and_(runs.c.status == "paused", runs.c.written_ns < _ago(paused_for)),
+    )
+    unlabelled = ~sa.exists().where(labels.c.run_id == runs.c.id)
+    return sa.select(runs.c.id).where(closed, ~_WAITING, unlabelled).order_by(runs.c.stored_ns)
+
+
 def used_bytes(connection: sa.Connection) -> int:
     """PostgreSQL's files do not shrink when rows go, so there it is the size of the records."""
     return sqlite.used_bytes(connection) if is_sqlite(connection) else _row_bytes(connection)
@@ -60,7 +65,7 @@ def used_bytes(connection: sa.Connection) -> int:
 
 def _row_bytes(connection: sa.Connection, ids: Sequence[str] | None = None) -> int:
     total = 0
-    for key in (runs.c.id, steps.c.run_id, spans.c.run_id):
+    for key in (runs.c.id, steps.c.run_id, spans.c.run_id, facets.c.run_id):
         sizes = (sa.func.coalesce(sa.func.pg_column_size(c), 0) for c in key.table.columns)
         query = sa.select(*(sa.func.sum(size) for size in sizes))
         found = connection.execute(query if ids is None else query.where(key.in_(ids))).one()
@@ -80,10 +85,7 @@ def tidy(database: Database) -> None:
         connection.execute(outbox.delete().where(outbox.c.created_ns < old["alerts"]))
     # A run that comes as spans ends by silence. If this one's process lives, it writes it again.
     unheard = sa.select(runs.c.body).where(
-        runs.c.id.in_(_RUNNING),
-        runs.c.stored_ns < _ago(RUNNING_SECONDS),
-        ~runs.c.body.contains('"pause_mark":'),  # one that was resumed is older than it seems
-        ~sa.exists().where(arrivals.c.run_id == runs.c.id, arrivals.c.waiting),
+        sa.text("status = 'running'"), runs.c.written_ns < _ago(RUNNING_SECONDS), ~_WAITING
     )
     with database.reading() as connection:
         bodies = connection.scalars(unheard.limit(_EXPIRED_AT_ONCE)).all()

@@ -2,36 +2,59 @@
 
 import hashlib
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 
 from riskwake.model.assessment import Assessment
 from riskwake.model.label import Label
+from riskwake.model.recording import StoredRun
+from riskwake.model.recovery_result import recovery_result
+from riskwake.model.review import Review
 from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
-from riskwake.store.database import among, delete_among, execute_each, upsert
-from riskwake.store.schema import arrivals, feedback, labels, runs, spans, steps, traces
+from riskwake.store import facets, lookup, schema, search
+from riskwake.store.database import among, delete_among, execute_each, select_among, upsert
+from riskwake.store.schema import external_ids, feedback, labels, reviews, runs, steps
 
-SEARCHED_CHARACTERS = 300
 NO_RISK = -1.0
 RUNS_WITH_FEEDBACK = sa.select(runs.c.body, feedback.c.body).outerjoin(
     feedback, feedback.c.run_id == runs.c.id
 )
 
+_REFRESHED_AT_ONCE = 200
+_OF_A_RUN = [table for table in schema.metadata.sorted_tables if "run_id" in table.c]
 _WRITE_RUN = upsert(
     runs,
     *(column.name for column in runs.columns if column.name not in ("id", "stored_ns", "draw")),
-    success="coalesce((SELECT success FROM feedback WHERE run_id = :id), :success)",
 )
 _WRITE_STEP = upsert(steps, "assessment")  # of two steps with one id, the first stands
 _WRITE_FEEDBACK = upsert(feedback, "success", "given_ns", "body")
+_WRITE_EXTERNAL_ID = upsert(external_ids)
 
 
 def write_runs(connection: sa.Connection, changed: Sequence[Run]) -> None:
-    execute_each(connection, _WRITE_RUN, [_run_row(run) for run in changed])
+    """After their steps and labels, from which their facets follow."""
+    changed = list({run.id: run for run in changed}.values())
+    names = [{"id": name, "run_id": run.id} for run in changed for name in run.external_ids]
+    execute_each(connection, _WRITE_EXTERNAL_ID, names)
+    adopt_feedback(connection, changed)
+    _write(connection, changed)
     _abandon_passed_over(connection, changed)
+
+
+def refresh(connection: sa.Connection, ids: Collection[str]) -> None:
+    """Derives these runs' columns and facets anew, after feedback, a label or a review."""
+    found = select_among(connection, runs.c.id, ids, runs.c.body, runs.c.started_ns)
+    _write(connection, [read_run(row.body) for row in found], {r.id: r.started_ns for r in found})
+
+
+def refresh_all(connection: sa.Connection) -> None:
+    ids = connection.scalars(sa.select(runs.c.id)).all()
+    for start in range(0, len(ids), _REFRESHED_AT_ONCE):
+        refresh(connection, ids[start : start + _REFRESHED_AT_ONCE])
 
 
 def abandon(connection: sa.Connection, bodies: Iterable[str]) -> None:
@@ -39,9 +62,8 @@ def abandon(connection: sa.Connection, bodies: Iterable[str]) -> None:
     for body in bodies:
         run = read_run(body).replace(status="abandoned")
         same = runs.update().where(runs.c.id == run.id, runs.c.body == body)
-        connection.execute(
-            same.values(status=run.status, body=run.model_dump_json(exclude_defaults=True))
-        )
+        if connection.execute(same.values(body=_body(run))).rowcount:
+            refresh(connection, [run.id])
 
 
 def write_steps(connection: sa.Connection, scored: Sequence[tuple[str, Step, Assessment]]) -> None:
@@ -64,22 +86,46 @@ def write_labels(connection: sa.Connection, labelled: Sequence[tuple[str, Label]
 
 
 def write_feedback(connection: sa.Connection, run_id: str, outcome: Outcome | None) -> None:
-    """None withdraws it, and the run's own outcome counts again."""
+    """None withdraws it, and the run's own outcome counts again. Write or refresh the run next."""
     if outcome is None:
         delete_among(connection, feedback.c.run_id, [run_id])
-        body = connection.scalar(sa.select(runs.c.body).where(runs.c.id == run_id))
-        outcome = None if body is None else read_run(body).outcome
     else:
         row = {"run_id": run_id, "success": outcome.success, "given_ns": time.time_ns()}
         connection.execute(_WRITE_FEEDBACK, {**row, "body": outcome.model_dump_json()})
-    success = None if outcome is None else outcome.success
-    connection.execute(runs.update().where(runs.c.id == run_id).values(success=success))
+
+
+def adopt_feedback(connection: sa.Connection, changed: Sequence[Run]) -> dict[str, Outcome]:
+    """Gives these runs the feedback that came before them, under an external id."""
+    newest_last = sorted(changed, key=lambda run: run.started_ns or 0)
+    named = {name: run.id for run in newest_last for name in run.external_ids if name != run.id}
+    early = dict(select_among(connection, feedback.c.run_id, named, feedback.c.body))
+    owners, adopted = lookup.owners(connection, early), {}
+    for name, body in early.items():
+        if owners.get(name) != name:  # or it is that other run's
+            adopted[named[name]] = Outcome.model_validate_json(body)
+            write_feedback(connection, name, None)
+            write_feedback(connection, named[name], adopted[named[name]])
+    return adopted
 
 
 def delete_runs(connection: sa.Connection, ids: Collection[str]) -> None:
-    for table in (steps, feedback, labels, arrivals, spans, traces):
+    for table in _OF_A_RUN:
         delete_among(connection, table.c.run_id, ids)
     delete_among(connection, runs.c.id, ids)
+
+
+def read_whole(connection: sa.Connection, run: Run) -> StoredRun:
+    return StoredRun(
+        run,
+        read_steps(connection, run.id),
+        tuple(read_labels(connection, run.id).values()),
+        read_reviews(connection, [run.id]).get(run.id),
+    )
+
+
+def read_reviews(connection: sa.Connection, ids: Collection[str]) -> dict[str, Review]:
+    found = select_among(connection, reviews.c.run_id, ids, reviews.c.body)
+    return {run_id: Review.model_validate_json(body) for run_id, body in found if body}
 
 
 def read_run(body: str, feedback_body: str | None = None) -> Run:
@@ -103,24 +149,6 @@ def read_labels(connection: sa.Connection, run_id: str) -> dict[int, Label]:
     }
 
 
-def resolve(connection: sa.Connection, run_id: str) -> str:
-    """A run of foreign spans answers to the id of any of its traces."""
-    return connection.scalar(sa.select(traces.c.run_id).where(traces.c.id == run_id)) or run_id
-
-
-def searchable(text: str) -> str:
-    return " ".join(text.replace("\0", " ").casefold().split())
-
-
-def recovery_result(run: Run) -> str | None:
-    """`repaired`, `not_repaired`, or why there was no rollback; None if none was considered."""
-    if run.recovered:
-        return "repaired"
-    if not run.attempts or (rollback := run.attempts[0].rollback) is None:
-        return None
-    return "not_repaired" if rollback.decision == "rolled_back" else rollback.decision
-
-
 def _abandon_passed_over(connection: sa.Connection, changed: Sequence[Run]) -> None:
     """A paused run waits until a later run of its conversation has stopped."""
     stopped = [run for run in changed if run.conversation_id and run.status != "running"]
@@ -134,10 +162,34 @@ def _abandon_passed_over(connection: sa.Connection, changed: Sequence[Run]) -> N
                 abandon(connection, [body])
 
 
-def _run_row(run: Run) -> dict[str, Any]:
-    now = time.time_ns()
-    names = (run.id, run.task_id, run.conversation_id)
-    words = [(name or "")[:80] for name in names] + [(run.task or "")[:SEARCHED_CHARACTERS]]
+def _write(
+    connection: sa.Connection, changed: Sequence[Run], starts: Mapping[str, int] | None = None
+) -> None:
+    """`starts` keeps in their place the runs that state no start of their own."""
+    ids, now = [run.id for run in changed], time.time_ns()
+    given = dict(select_among(connection, feedback.c.run_id, ids, feedback.c.body))
+    reviewed = read_reviews(connection, ids)
+    judged = [
+        run.replace(
+            outcome=Outcome.model_validate_json(given[run.id]) if run.id in given else run.outcome,
+            started_ns=starts[run.id] if starts else run.started_ns or now,
+        )
+        for run in changed
+    ]
+    rows = [
+        {**_columns(seen, reviewed.get(run.id), now), "body": _body(run)}
+        for run, seen in zip(changed, judged, strict=True)
+    ]
+    execute_each(connection, _WRITE_RUN, rows)
+    facets.write(connection, judged, reviewed, partial(read_whole, connection))
+
+
+def _body(run: Run) -> str:
+    return run.model_dump_json(exclude_defaults=True)
+
+
+def _columns(run: Run, review: Review | None, now: int) -> dict[str, Any]:
+    first = run.attempts[0].outcome if run.attempts else None
     return {
         "id": run.id,
         "app": run.app,
@@ -146,9 +198,10 @@ def _run_row(run: Run) -> dict[str, Any]:
         "success": run.outcome and run.outcome.success,
         "risk": NO_RISK if run.risk is None else run.risk,
         "recovery": recovery_result(run),
-        "started_ns": run.started_ns or now,
+        "started_ns": run.started_ns,
         "stored_ns": now,
+        "written_ns": now,
+        "cut_short": first is not None and first.source == "alarm",
         "draw": int.from_bytes(hashlib.blake2b(run.id.encode(), digest_size=7).digest()),
-        "words": searchable(" ".join(words)),
-        "body": run.model_dump_json(exclude_defaults=True),
+        "words": search.words_of(run, review),
     }

@@ -24,6 +24,8 @@ runs = _table(
     recovery=sa.Text,
     started_ns=sa.BigInteger,
     stored_ns=sa.BigInteger,  # by our clock, so that a sender's cannot defeat retention
+    written_ns=sa.BigInteger,  # the last time, where `stored_ns` is the first
+    cut_short=sa.Boolean,  # the alarm stopped its first attempt
     draw=sa.BigInteger,  # the run's place in the labelling queue
     words=sa.Text,  # what a search looks through
     body=sa.Text,
@@ -53,6 +55,38 @@ labels = _table(
     "labels", ("id",), id=sa.Integer, run_id=sa.Text, step_id=sa.Text, says=sa.Text, origin=sa.Text
 )
 
+# One a run: a review made after the call had returned, or else that of the first attempt.
+reviews = _table(
+    "reviews",
+    ("run_id",),
+    run_id=sa.Text,
+    app=sa.Text,
+    selection=sa.Text,
+    due_ns=sa.BigInteger,  # set while it waits for the server's reviewer
+    tries=sa.Integer,
+    asked_ns=sa.BigInteger,
+    tokens=sa.BigInteger,
+    failed=sa.Boolean,
+    kind=sa.Text,
+    person_failed=sa.Boolean,  # a person's verdict, given without sight of the review
+    body=sa.Text,  # null until the reviewer has answered
+)
+
+external_ids = _table("external_ids", ("id", "run_id"), id=sa.Text, run_id=sa.Text)
+
+# The agents, tools, kinds of fault and metadata of each run.
+facets = _table(
+    "facets",
+    ("run_id", "facet", "value"),
+    run_id=sa.Text,
+    facet=sa.Text,
+    value=sa.Text,
+    app=sa.Text,
+    started_ns=sa.BigInteger,  # null until the run is over, so that no period counts it
+    failure=sa.Text,  # `known` or `estimated`, if the run's failure is put down to this
+    repaired=sa.Boolean,
+)
+
 # How far each run that comes as spans has got. It has a row in `runs` only once it has a step.
 arrivals = _table(
     "arrivals",
@@ -78,6 +112,16 @@ fits = _table(
     profile_id=sa.Text,
     fitted_ns=sa.BigInteger,
     body=sa.Text,
+)
+
+# A fit that is under way, or that failed, so that every replica can tell of it.
+fit_jobs = _table(
+    "fit_jobs",
+    ("app",),
+    app=sa.Text,
+    started_ns=sa.BigInteger,
+    touched_ns=sa.BigInteger,
+    error=sa.Text,
 )
 
 # A stack per app, whose top is the active profile.

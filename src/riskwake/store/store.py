@@ -10,11 +10,13 @@ from riskwake.model.label import Label
 from riskwake.model.recording import StoredRun
 from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
-from riskwake.store import namesakes, retention, rows
+from riskwake.store import lookup, retention, reused_ids, rows
 from riskwake.store.arrivals import Arrivals
 from riskwake.store.catalogue import Catalogue
-from riskwake.store.database import Database, lock
+from riskwake.store.database import lock
+from riskwake.store.filters import RunFilter, conditions
 from riskwake.store.labels import Labels
+from riskwake.store.migrations import open_database
 from riskwake.store.outbox import Outbox
 from riskwake.store.profiles import Profiles
 from riskwake.store.schema import arrivals, runs
@@ -24,7 +26,7 @@ class Store:
     """Safe to share between threads, and to open from several processes."""
 
     def __init__(self, url: str, *, create: bool = True) -> None:
-        self._database = Database(url, create=create)
+        self._database = open_database(url, create=create)
         self.name = self._database.name
         """Where it is, without any password."""
         self.catalogue = Catalogue(self._database)
@@ -47,21 +49,34 @@ class Store:
     ) -> None:
         """Writes runs, and steps and labels by run id, in one transaction."""
         with self._database.writing() as connection:
-            lock(connection, [run.id for run in changed])
-            if ids := namesakes.make_way(connection, changed):
+            lock(connection, [run.id for run in changed] + [each for each, _ in labelled])
+            if ids := reused_ids.make_way(connection, changed):
                 changed = [run.replace(id=ids.get(run.id, run.id)) for run in changed]
                 scored = [(ids.get(each, each), step, scores) for each, step, scores in scored]
                 labelled = [(ids.get(each, each), label) for each, label in labelled]
-            rows.write_runs(connection, changed)
             rows.write_steps(connection, scored)
             rows.write_labels(connection, labelled)
+            rows.write_runs(connection, changed)
+            touched = {each for each, _, _ in scored} | {each for each, _ in labelled}
+            rows.refresh(connection, touched - {run.id for run in changed})
 
     def give_feedback(self, run_id: str, outcome: Outcome | None) -> None:
         """Overrules the run's outcome, or with None stops. The run need not be stored yet."""
         with self._database.writing() as connection:
-            run_id = rows.resolve(connection, run_id)
+            run_id = lookup.resolve(connection, run_id)
             lock(connection, [run_id])
             rows.write_feedback(connection, run_id, outcome)
+            rows.refresh(connection, [run_id])
+
+    def resolve(self, run_id: str) -> str:
+        """The id of the run that has this trace or external id. Any other is returned as it is."""
+        with self._database.reading() as connection:
+            return lookup.resolve(connection, run_id)
+
+    def latest_in(self, conversation_id: str, app: str | None = None) -> str | None:
+        """The id of the thread's newest run that has returned, or else of its newest."""
+        with self._database.reading() as connection:
+            return lookup.latest_in(connection, conversation_id, app)
 
     @contextmanager
     def arrivals(self) -> Iterator[Arrivals]:
@@ -79,15 +94,9 @@ class Store:
 
     def load(self, run_id: str) -> StoredRun | None:
         with self._database.reading() as connection:
-            for known_as in (run_id, rows.resolve(connection, run_id)):
-                query = rows.RUNS_WITH_FEEDBACK.where(runs.c.id == known_as)
-                if row := connection.execute(query).first():
-                    return StoredRun(
-                        rows.read_run(*row),
-                        rows.read_steps(connection, known_as),
-                        tuple(rows.read_labels(connection, known_as).values()),
-                    )
-        return None
+            query = rows.RUNS_WITH_FEEDBACK.where(runs.c.id == lookup.resolve(connection, run_id))
+            row = connection.execute(query).first()
+            return row and rows.read_whole(connection, rows.read_run(*row))
 
     def runs(
         self,
@@ -96,9 +105,10 @@ class Store:
         success: bool | None = None,
         id_prefix: str | None = None,
         paused_in: str | None = None,
+        metadata: Sequence[str] = (),
         limit: int | None = None,
     ) -> list[Run]:
-        """Newest first. `paused_in` is a conversation's id."""
+        """Newest first. `paused_in` is a conversation's id, and `metadata` holds KEY=VALUE."""
         query = rows.RUNS_WITH_FEEDBACK.order_by(runs.c.started_ns.desc()).limit(limit)
         if app is not None:
             query = query.where(runs.c.app == app)
@@ -109,12 +119,13 @@ class Store:
         if paused_in is not None:
             query = query.where(runs.c.conversation_id == paused_in, sa.text("status = 'paused'"))
         with self._database.reading() as connection:
+            query = query.where(*conditions(connection, RunFilter(metadata=list(metadata))))
             return [rows.read_run(*row) for row in connection.execute(query)]
 
     def delete(self, run_id: str) -> bool:
         """Deletes all that is kept of a run, and says whether there was one."""
         with self._database.writing() as connection:
-            run_id = rows.resolve(connection, run_id)
+            run_id = lookup.resolve(connection, run_id)
             lock(connection, [run_id])
             found = connection.scalar(sa.select(runs.c.id).where(runs.c.id == run_id))
             rows.delete_runs(connection, [run_id])
@@ -123,7 +134,7 @@ class Store:
     def prune(self, max_bytes: int, max_age: float | None = None) -> int:
         """Deletes runs older than `max_age` seconds, then the oldest until the store fits.
 
-        Labelled runs stay. Says how many went.
+        Labelled runs and open ones stay. Says how many went.
         """
         return retention.prune(self._database, max_bytes, max_age)
 

@@ -4,29 +4,43 @@ from datetime import datetime
 from typing import Annotated
 
 import typer
+from pydantic import ValidationError
 from rich.table import Table
 
 from riskwake.cli.options import AsJson, StoreUrl, existing_store, other_apps
 from riskwake.cli.terminal import console, print_json, printable, risk_bar
 from riskwake.cli.wording import run_fields, standing
+from riskwake.model.base import explain
+from riskwake.model.errors import InputError
 
 EXAMPLES = """Examples:
 
 riskwake runs
 
-riskwake runs --app support --failed --limit 100"""
+riskwake runs --app support --failed --limit 100
+
+riskwake runs --metadata release=b"""
 
 
 def runs(
     store: StoreUrl = None,
     app: Annotated[str | None, typer.Option(help="Only this app's runs.")] = None,
     failed: Annotated[bool, typer.Option("--failed", help="Only runs that failed.")] = False,
+    metadata: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="Only runs with this metadata. May be repeated."),
+    ] = None,
     limit: Annotated[int, typer.Option(min=1, max=2**31, help="At most this many.")] = 20,
     as_json: AsJson = False,
 ) -> None:
     """List the stored runs, newest first."""
     with existing_store(store) as opened:
-        found = opened.runs(app=app, success=False if failed else None, limit=limit)
+        try:
+            found = opened.runs(
+                app=app, success=False if failed else None, metadata=metadata or (), limit=limit
+            )
+        except ValidationError as error:
+            raise InputError(f"--metadata: {explain(error).partition(': ')[2]}") from None
         hint = other_apps(opened, app)
     if as_json:
         for run in found:
