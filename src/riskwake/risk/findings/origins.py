@@ -2,9 +2,9 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from riskwake.model.step import ToolCall
+from riskwake.model.step import Step, ToolCall
 from riskwake.risk.findings.phrases import MAX_SEARCHED
 from riskwake.risk.findings.tools import arguments_of
 from riskwake.risk.text import clipped
@@ -46,6 +46,21 @@ def identifiers_in_text(text: str) -> list[str]:
     words = (word.strip(_AROUND) for word in text.split() if not word.isalpha())
     found = (word for word in words if not word.isdigit() and _IDENTIFIER.fullmatch(word))
     return list(dict.fromkeys(found))[:_MAX_IDENTIFIERS]
+
+
+def all_sourced(step: Step, prompt: Iterable[str]) -> bool:
+    """`Step.sourced`, from the prompt's texts. They are read only as far as is needed."""
+    missing = {value for call in step.tool_calls for _, value in identifiers_in_call(call)}
+    missing.update(() if step.tool_calls else identifiers_in_text(step.content or ""))
+    if not missing:
+        return False
+    read = 0
+    for text in prompt:
+        missing = {value for value in missing if value not in text}
+        read += len(text)
+        if not missing or read > _MAX_REMEMBERED:  # what was not read may hold them
+            return True
+    return False
 
 
 def is_placeholder(value: str) -> bool:

@@ -31,7 +31,7 @@ class Phrase:
 
     def __init__(self, keys: str, pattern: str) -> None:
         self._keys = Digest(keys).words
-        self._pattern = re.compile(rf"\b(?:{pattern})\b".replace("'", "['’]"))
+        self._pattern = re.compile(rf"\b(?:{pattern})\b".replace("'", "['\u2019]"))
 
     def find(self, text: str, digest: Digest) -> str | None:
         """The sentence that has it."""
@@ -56,7 +56,7 @@ CLAIM = Phrase(
     rf"(?:(?:i|we)(?:'ve| have)?|(?:has|have) {_ADVERBS}been|(?:is|are) now|successfully) "
     rf"{_ADVERBS}(?:{'|'.join(_DONE.split())})",
 )
-SUPPOSES = re.compile(r"\b(?:if|once|after|when|whether|until|not|no|never|would|will)\b|n['’]t|\?")
+SUPPOSES = re.compile(r"\b(?:if|once|after|when|whether|until|not|no|never|would|will)\b|n\Wt\b|\?")
 
 GIVING_UP = Phrase(
     "unable cannot not couldn don t ai access",
