@@ -1,11 +1,10 @@
 """A run's metadata, as short texts that can be stored and filtered on."""
 
-import json
 from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
-from riskwake.model.base import encodable
+from riskwake.util.plain import as_text
 
 MAX_KEYS = 32
 MAX_KEY_CHARACTERS = 128
@@ -22,5 +21,5 @@ def bounded(given: Mapping[Any, Any]) -> dict[str, str]:
 
 
 def _short(value: Any, length: int) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    return encodable(text[:length]).replace("\0", "")
+    text = as_text(value, length)
+    return text.replace("\0", "") if "\0" in text else text  # a copy would be no Excerpt

@@ -84,7 +84,7 @@ async def _body(request: Request, reserve: Callable[[str, int], None]) -> bytes:
                 reserve("bytes", len(chunk))
                 chunks.append(chunk)
     except (TimeoutError, ClientDisconnect):
-        raise Refusal(408, f"the body did not arrive within {_UPLOAD_SECONDS} seconds") from None
+        raise Refusal(503, f"the body did not arrive within {_UPLOAD_SECONDS} seconds") from None
     return b"".join(chunks)
 
 

@@ -12,7 +12,7 @@ from riskwake.model.base import Record
 from riskwake.model.label import Label
 from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
-from riskwake.store import namesakes, rows
+from riskwake.store import lookup, reused_ids, rows
 from riskwake.store.database import among, delete_among, execute_each, lock, select_among, upsert
 from riskwake.store.outbox import Posting
 from riskwake.store.schema import arrivals, feedback, labels, runs, spans, steps, traces
@@ -78,6 +78,16 @@ class Arrivals:
             if owners == before:
                 return owners
 
+    def resolve(self, names: Collection[str]) -> dict[str, str]:
+        """The run that each trace or external id means, where there is one."""
+        return lookup.owners(self._connection, names)
+
+    def adopt_feedback(self, states: Mapping[str, RunState]) -> None:
+        """Gives these runs any feedback that came before them, under an external id."""
+        stated = [state.run for state in states.values() if state.run]
+        for run_id, outcome in rows.adopt_feedback(self._connection, stated).items():
+            states[run_id].feedback = outcome
+
     def run_states(self, run_ids: Collection[str]) -> dict[str, RunState]:
         found = {run_id: RunState(run_id) for run_id in run_ids}
         connection = self._connection
@@ -140,7 +150,7 @@ class Arrivals:
     def set_aside(self, state: RunState) -> RunState:
         """Frees the state for a later run of its id, and returns that of the earlier."""
         assert state.run is not None
-        moved = namesakes.set_aside(self._connection, state.run)
+        moved = reused_ids.set_aside(self._connection, state.run)
         earlier = replace(state, run_id=moved.id, run=moved)
         state.run, state.feedback, state.progress = None, None, Progress()
         return earlier

@@ -95,6 +95,8 @@ class Intake:
         traces = {trace for span in observed for trace in assembly.ties(span)}
         judged = {report.run_id for report in reported if isinstance(report.says, Outcome)}
         with self._transaction() as batch:
+            meant = batch.store.resolve(judged)
+            reported = [_redirected(each, meant) for each in reported]
             batch.owners = batch.store.claim({each.run_id for each in reported}, traces | judged)
             if observed:
                 self._foreign.take(batch, observed)
@@ -118,6 +120,7 @@ class Intake:
         with self._lock, self._store.arrivals() as arrivals:
             batch = Batch(arrivals)
             yield batch
+            arrivals.adopt_feedback(batch.changed)
             for state in batch.changed.values():
                 conclude(batch, state, self._profiles)
             arrivals.save(batch.changed.values())
@@ -127,6 +130,13 @@ class Intake:
         if batch.stepless:
             pipeline.STEPLESS.inc(batch.stepless)
             warn_once(f"a trace has nothing to score: of its spans, {assembly.NOTHING_TO_SCORE}")
+
+
+def _redirected(report: reports.Report, meant: dict[str, str]) -> reports.Report:
+    """Feedback may name its run by an external id."""
+    if isinstance(report.says, Outcome) and report.run_id in meant:
+        return report._replace(run_id=meant[report.run_id])
+    return report
 
 
 def _read(spans: Iterable[Span], receipt: Receipt) -> Iterator[Reading]:
