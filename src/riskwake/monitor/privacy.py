@@ -13,7 +13,7 @@ from riskwake.model.run import AgentSpec, Attempt, Effect, Outcome, Run
 from riskwake.model.step import Step, ToolCall
 from riskwake.monitor.redaction import Redaction
 from riskwake.monitor.settings import Settings
-from riskwake.util.faults import contained
+from riskwake.util.faults import contained, withholding
 
 Called = TypeVar("Called", ToolCall, Effect)
 AnyEvent = TypeVar("AnyEvent", bound=Event)
@@ -26,7 +26,9 @@ class Privacy:
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
-        return cls(settings.content, settings.redact)
+        if not (privacy := cls(settings.content, settings.redact)).passes_all:
+            withholding.set()
+        return privacy
 
     @property
     def passes_all(self) -> bool:

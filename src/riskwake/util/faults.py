@@ -1,6 +1,8 @@
 """No fault of ours reaches the app: it is logged once, and counted."""
 
 import logging
+import threading
+import traceback
 from types import TracebackType
 
 from prometheus_client import Counter
@@ -12,8 +14,30 @@ DROPS = Counter("riskwake_dropped_events", "Events lost to a full queue or a fau
 
 _MAX_REMEMBERED = 1000
 _logged: set[object] = set()
+_lost = 0
 collectors: list[list[Exception]] = []
 """`riskwake.testing.strict` gathers faults here, from every thread."""
+withholding = threading.Event()
+"""Set once an app has `content=False` or `redact`: an exception's message may quote its text."""
+
+
+def count_loss(queue: str, events: int = 1) -> None:
+    global _lost
+    _lost += events
+    DROPS.labels(queue).inc(events)
+
+
+def losses() -> int:
+    """How many events this process has lost so far."""
+    return _lost
+
+
+def cause_of(error: Exception) -> str:
+    """Safe to log: only our own messages are known to hold no text of the app's."""
+    if type(error).__module__.startswith("riskwake."):
+        return str(error)
+    place = traceback.extract_tb(error.__traceback__)[-1:]
+    return type(error).__name__ + "".join(f" in {at.name}, line {at.lineno}" for at in place)
 
 
 def warn_once(message: str) -> None:
@@ -50,5 +74,13 @@ class contained:
         for collector in collectors:
             collector.append(error)
         if _first_time((self._component, kind)):
-            log.error("fault in %s; the app goes on", self._component, exc_info=error)
+            _log_fault(self._component, error)
         return True
+
+
+def _log_fault(component: str, error: Exception) -> None:
+    if withholding.is_set():
+        stack = "".join(traceback.format_tb(error.__traceback__))
+        log.error("fault in %s; the app goes on\n%s%s", component, stack, cause_of(error))
+    else:
+        log.error("fault in %s; the app goes on", component, exc_info=error)

@@ -2,11 +2,10 @@
 
 import logging
 import threading
-import traceback
 import weakref
 from collections.abc import Callable
 
-from riskwake.util.faults import FAULTS, log
+from riskwake.util.faults import FAULTS, cause_of, log
 
 
 class Periodic:
@@ -44,11 +43,3 @@ class Periodic:
             self.has_run.set()
             if self._stopped.wait(self._seconds):
                 return
-
-
-def cause_of(error: Exception) -> str:
-    """Safe to log: only our own messages are known to hold no text of the app's."""
-    if type(error).__module__.startswith("riskwake."):
-        return str(error)
-    place = traceback.extract_tb(error.__traceback__)[-1:]
-    return type(error).__name__ + "".join(f" in {at.name}, line {at.lineno}" for at in place)
