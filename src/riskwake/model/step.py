@@ -13,6 +13,21 @@ Kind = Literal["agent", "tool", "user"]
 Logprob = Annotated[float, Field(le=1e-3), AfterValidator(lambda value: min(value, 0.0))]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
 
+# A step's `error`, for a reply that came but is not whole or not usable.
+REFUSAL, TRUNCATED, INVALID_CALL = "Refusal", "Truncated", "InvalidToolCall"
+_FINISH_REASONS = {
+    TRUNCATED: "length max_tokens max_output_tokens model_length model_context_window_exceeded",
+    REFUSAL: "refusal content_filter content_filtered guardrail_intervened safety blocklist "
+    "prohibited_content recitation spii",
+    INVALID_CALL: "malformed_function_call malformed_tool_use unexpected_tool_call",
+}
+
+
+def finish_error(reason: object) -> str | None:
+    """The error that a provider's reason for ending a reply stands for, if any."""
+    word = str(reason).lower()
+    return next((error for error, words in _FINISH_REASONS.items() if word in words.split()), None)
+
 
 class Edge(Record):
     """This step depended on `parent`."""
@@ -65,10 +80,14 @@ class Step(Record):
     answers: ToolCall | None = None
     """For a tool's result, the call that it answers."""
     error: Text | None = None
-    """The type of the error that the step ended in. Its message is the content."""
+    """The type of the error that the step ended in. Its message, or the reply, is the content."""
     edges: tuple[Edge, ...] = ()
     carried: Probability = 0.0
     """The risk that the conversation's previous run left behind."""
+    sourced: bool = False
+    """Its prompt held every identifier that it uses, perhaps in the instructions."""
+    earlier_turns: bool = False
+    """Its prompt held replies or tool results from before this run."""
     signals: Signals | None = None
     attempt: Count = 0
     model: Text | None = None

@@ -1,19 +1,19 @@
-"""One model call, the same for every framework: what to add to the prompt, which reply to keep."""
+"""The step that a model call makes: what to ask for, and which of the replies to keep."""
 
-import math
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
+from riskwake.formats.dialects.logprobs import read_logprobs, signals_from_logprobs
 from riskwake.model.step import Edge, Signals, Step
 from riskwake.monitor.live.recorder import Recorder
 from riskwake.risk.elicit import confidence_request, read_self_report
 
+__all__ = ["ModelCall", "read_logprobs", "signals_from_logprobs"]
+
 Reply = TypeVar("Reply")
 
 _MAX_SENDERS = 8
-_MAX_TOKENS = 8192
-_IMPOSSIBLE = -100.0
 
 
 class ModelCall(Generic[Reply]):
@@ -42,6 +42,7 @@ class ModelCall(Generic[Reply]):
         self._candidates = recorder.settings.candidates if may_resample else None
         self._names = list(dict.fromkeys(senders.values()))[-_MAX_SENDERS:]
         self._offers: list[tuple[tuple[float, float], Step, Reply]] = []
+        self._usage: list[tuple[int | None, int | None]] = []
         self.correction = recorder.correction_for(agent)
         self.request: str | None = None
         """To go last in the prompt."""
@@ -74,43 +75,23 @@ class ModelCall(Generic[Reply]):
         )
         risk = self._recorder._attempt.preview(draft) if self._candidates else (0.0, 0.0)
         self._offers.append((risk, draft, reply))
+        self._usage.append((draft.input_tokens, draft.output_tokens))
         return text
 
     def choose(self) -> tuple[Step, Reply]:
         """Records the least risky reply, the first on a tie, with the tokens that all used."""
-        _, draft, reply = min(self._offers, key=lambda offer: offer[0])
-        if len(self._offers) > 1:
-            draft = draft.replace(
-                input_tokens=sum(step.input_tokens or 0 for _, step, _ in self._offers),
-                output_tokens=sum(step.output_tokens or 0 for _, step, _ in self._offers),
-            )
+        draft, reply = self._best()
         return self._recorder.record(draft), reply
+
+    def _best(self) -> tuple[Step, Reply]:
+        _, draft, reply = min(self._offers, key=lambda offer: offer[0])
+        if len(self._usage) > 1:
+            given, made = (sum(filter(None, counts)) for counts in zip(*self._usage, strict=True))
+            draft = draft.replace(input_tokens=given, output_tokens=made)
+        return draft, reply
 
     def fail(self, error: BaseException) -> Step:
         draft = self._recorder.draft(
             self._agent, str(error), edges=self._edges, error=type(error).__name__, **self._fields
         )
         return self._recorder.record(draft)
-
-
-def signals_from_logprobs(content: Sequence[Mapping[str, Any]] | None) -> Signals | None:
-    """From the OpenAI form: for each token its `token`, `logprob` and any `top_logprobs`."""
-    tokens = [token for token in content or () if token.get("logprob") is not None]
-    if not tokens:
-        return None
-    logprobs = [_usable(token["logprob"]) for token in tokens]
-    kept = tokens[:_MAX_TOKENS]
-    tops = [tuple(_usable(t["logprob"]) for t in token.get("top_logprobs") or ()) for token in kept]
-    return Signals(
-        mean_logprob=sum(logprobs) / len(logprobs),
-        min_logprob=min(logprobs),
-        n_tokens=len(logprobs),
-        tokens=tuple(str(token.get("token", "")) for token in kept),
-        token_logprobs=tuple(logprobs[:_MAX_TOKENS]),
-        top_logprobs=tuple(tops) if any(tops) else None,
-    )
-
-
-def _usable(logprob: float) -> float:
-    # Providers write -9999 or -inf for a token outside their top list.
-    return _IMPOSSIBLE if math.isnan(logprob) else min(0.0, max(_IMPOSSIBLE, logprob))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 _TAG = re.compile(
@@ -47,7 +48,26 @@ def read_self_report(reply: str, senders: Sequence[str]) -> SelfReport:
             confidence = value
         elif sender := names.get(_key(tag["sender"] or "")):
             acceptance[sender] = value
-    return SelfReport(_CUT_OFF_TAG.sub("", _TAG.sub("", reply)), confidence, acceptance)
+    return SelfReport(without_tags([reply])[0], confidence, acceptance)
+
+
+def without_tags(blocks: Sequence[str]) -> list[str]:
+    """Each text block of a reply, less its part of any tag. A tag may span several."""
+    for pattern in (_TAG, _CUT_OFF_TAG):
+        tags = [tag.span() for tag in pattern.finditer("".join(blocks))]
+        offsets = accumulate(map(len, blocks), initial=0)
+        blocks = [_cut(block, offset, tags) for block, offset in zip(blocks, offsets, strict=False)]
+    return list(blocks)
+
+
+def mentions_tags(text: str) -> bool:
+    return "<confidence" in text or "<accept" in text
+
+
+def _cut(block: str, offset: int, spans: Sequence[tuple[int, int]]) -> str:
+    for start, end in reversed(spans):
+        block = block[: max(0, start - offset)] + block[max(0, end - offset) :]
+    return block
 
 
 def _key(name: str) -> str:

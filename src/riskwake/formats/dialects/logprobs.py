@@ -1,48 +1,71 @@
-"""Token logprobs, wherever in a provider's response they are."""
+"""Token logprobs, read one way from live replies, spans and imported files."""
 
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from riskwake.formats.dialects import values
-from riskwake.formats.dialects.values import items, mapping
 from riskwake.model.step import Signals
 
-MAX_TOKENS = 20_000
+MAX_TOKENS = 8192
+"""How many are kept one by one. The mean and the minimum cover them all."""
 _MAX_ALTERNATIVES = 20
+_UNRANKED = -100.0  # providers write -9999, -inf or NaN for a token outside their top list
+_PARTS_OF_ONE_REPLY = ("output", "content", "parts")
+
+
+def signals_from_logprobs(content: Sequence[Mapping[str, Any]] | None) -> Signals | None:
+    """From the OpenAI form: for each token its `token`, `logprob` and any `top_logprobs`."""
+    read = ((token, _logprob(token)) for token in content or ())
+    ranked = [(token, logprob) for token, logprob in read if logprob is not None]
+    if not ranked:
+        return None
+    logprobs = [logprob for _, logprob in ranked]
+    kept = [token for token, _ in ranked[:MAX_TOKENS]]
+    top = [_alternatives(token) for token in kept]
+    return Signals(
+        mean_logprob=sum(logprobs) / len(logprobs),
+        min_logprob=min(logprobs),
+        n_tokens=len(logprobs),
+        tokens=tuple(values.text(_field(token, "token")) or "" for token in kept),
+        token_logprobs=tuple(logprobs[:MAX_TOKENS]),
+        top_logprobs=tuple(top) if any(top) else None,
+    )
+
+
+def read_logprobs(logprobs: Any) -> Signals | None:
+    """A reply's `logprobs`: a list of tokens or an object that holds one, as JSON or an SDK's."""
+    tokens = logprobs if isinstance(logprobs, list | tuple) else _field(logprobs, "content")
+    return signals_from_logprobs(values.items(tokens))
 
 
 def signals_in(response: Any) -> Signals | None:
     """`response` is JSON text, or parsed already. The shallowest logprobs in it count."""
     if isinstance(response, str) and "logprob" not in response:
         return None
-    queue = [values.parsed(response)]
-    for value in queue:
+    queue = [("", values.parsed(response))]
+    for key, value in queue:
         if isinstance(value, dict):
-            if signals := _signals(value.get("logprobs")):
+            if signals := read_logprobs(value.get("logprobs")):
                 return signals
-            queue += [inner for inner in value.values() if isinstance(inner, dict | list)]
-        elif isinstance(value, list):
-            queue += value[:1]  # the first choice is the one that is used
+            queue += [item for item in value.items() if isinstance(item[1], dict | list)]
+        elif isinstance(value, list):  # of several choices, the first is the one that is used
+            queue += [("", item) for item in (value if key in _PARTS_OF_ONE_REPLY else value[:1])]
     return None
 
 
-def _signals(logprobs: Any) -> Signals | None:
-    listed = logprobs.get("content") if isinstance(logprobs, dict) else logprobs
-    tokens = [token for token in items(listed)[:MAX_TOKENS] if _logprob(token) is not None]
-    if not tokens:
-        return None
-    top = [_alternatives(token) for token in tokens]
-    return Signals(
-        tokens=tuple(values.text(token.get("token")) or "" for token in tokens),
-        token_logprobs=tuple(_logprob(token) or 0.0 for token in tokens),
-        top_logprobs=tuple(top) if any(top) else None,
-    )
-
-
-def _alternatives(token: dict[str, Any]) -> tuple[float, ...]:
-    found = map(_logprob, items(token.get("top_logprobs"))[:_MAX_ALTERNATIVES])
+def _alternatives(token: Any) -> tuple[float, ...]:
+    found = map(_logprob, values.items(_field(token, "top_logprobs"))[:_MAX_ALTERNATIVES])
     return tuple(logprob for logprob in found if logprob is not None)
 
 
 def _logprob(token: Any) -> float | None:
-    value = values.number(mapping(token).get("logprob"))
-    return None if value is None else max(-9999.0, min(value, 0.0))
+    try:
+        value = float(_field(token, "logprob"))
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return _UNRANKED if math.isnan(value) else min(0.0, max(_UNRANKED, value))
+
+
+def _field(item: Any, name: str) -> Any:
+    return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
