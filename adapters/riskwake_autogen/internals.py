@@ -214,6 +214,11 @@ def client_options(client: object) -> Mapping[str, Any]:
     return options if isinstance(options, Mapping) else {}
 
 
+def client_endpoint(client: object) -> str:
+    """Where an OpenAI client sends its requests. For Azure this names the deployment."""
+    return str(getattr(getattr(client, "_client", None), "base_url", ""))
+
+
 def renamed_tools(workbench: object) -> Mapping[str, str]:
     """From each tool's own name to the one that the model calls it by."""
     new_to_own = getattr(workbench, "_override_name_to_original", {})

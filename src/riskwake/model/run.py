@@ -81,6 +81,8 @@ class Attempt(Record):
     rollback: Rollback | None = None
     corrected: tuple[str, ...] = ()
     """The agents whose model calls did receive the correction."""
+    undelivered: tuple[str, ...] = ()
+    """Each correction or signal that an agent's model call went without, and why."""
     effects: tuple[Effect, ...] = ()
     steps_run: int = 0
     tokens: int = 0
