@@ -14,6 +14,7 @@ from riskwake.model.step import Step, ToolCall
 from riskwake.monitor.redaction import Redaction
 from riskwake.monitor.settings import Settings
 from riskwake.util.faults import contained, withholding
+from riskwake.util.plain import shown
 
 Called = TypeVar("Called", ToolCall, Effect)
 AnyEvent = TypeVar("AnyEvent", bound=Event)
@@ -51,25 +52,27 @@ class Privacy:
         return dataclasses.replace(event, **changes)
 
     def scored(self, step: Step, assessment: Assessment) -> tuple[Step, Assessment]:
-        if self.passes_all:
-            return step, assessment
         step = self.step(step)
         return step, self._assessment(assessment, step)
 
     def step(self, step: Step) -> Step:
+        if step.tool_calls or step.answers:
+            step = step.replace(
+                tool_calls=tuple(map(self._call, step.tool_calls)),
+                answers=step.answers and self._call(step.answers),
+            )
         if self.passes_all:
             return step
         return step.replace(
             content=self.text(step.content),
             input=self.text(step.input),
-            tool_calls=tuple(map(self._call, step.tool_calls)),
-            answers=step.answers and self._call(step.answers),
             # Tokens spell the text out, in pieces that no pattern would match.
             signals=step.signals and step.signals.replace(tokens=None),
         )
 
     def run(self, run: Run) -> Run:
-        if self.passes_all:
+        has_calls = run.pending_effects or any(attempt.effects for attempt in run.attempts)
+        if self.passes_all and not has_calls:
             return run
         return run.replace(
             task=self.text(run.task),
@@ -77,6 +80,7 @@ class Privacy:
             agents=tuple(map(self._agent, run.agents)),
             outcome=run.outcome and self.outcome(run.outcome),
             attempts=tuple(map(self._attempt, run.attempts)),
+            pending_effects=tuple(map(self._call, run.pending_effects)),
         )
 
     def metadata(self, metadata: dict[str, str]) -> dict[str, str]:
@@ -91,6 +95,8 @@ class Privacy:
         return review.replace(reason=self.text(review.reason), advice=self.text(review.advice))
 
     def _assessment(self, assessment: Assessment, cleaned: Step | None) -> Assessment:
+        if self.passes_all or not assessment.findings:
+            return assessment
         findings = (self._finding(finding, cleaned) for finding in assessment.findings)
         return assessment.replace(findings=tuple(findings))
 
@@ -121,9 +127,13 @@ class Privacy:
         )
 
     def _call(self, call: Called) -> Called:
-        if self.content and self.redact is not None:
+        """The app's own calls are whole. What leaves is bounded, even where nothing is private."""
+        if self.content:
             with contained("redact"):
-                return call.replace(arguments=Redaction(self.redact).json(call.arguments))
+                arguments = call.arguments
+                if self.redact is not None:
+                    arguments = Redaction(self.redact).json(shown(arguments))
+                return call.replace(arguments=shown(arguments, redacted=True))
         return call.replace(arguments=None)
 
     def _redacted(self, text: str) -> str | None:

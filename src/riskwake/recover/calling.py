@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeVar
 
 import anyio
 
-from riskwake.util.threads import in_thread
+from riskwake.util.threads import in_thread, loop_is_running
 
 T = TypeVar("T")
 
@@ -37,7 +37,9 @@ class Blocking:
         result = function(*arguments)
         if not inspect.isawaitable(result):
             return result
-        # On another thread, since this one may be running a loop already, as in a notebook.
+        if not loop_is_running():
+            return anyio.run(_awaited, result)
+        # As in a notebook.
         with ThreadPoolExecutor(1) as pool:
             context = contextvars.copy_context()
             return pool.submit(lambda: context.run(lambda: anyio.run(_awaited, result))).result()

@@ -1,34 +1,32 @@
 """Work that the app must not wait for."""
 
-import atexit
 import os
 import threading
 import time
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
-from riskwake.util.faults import DROPS, contained, warn_once
+from riskwake.util.exiting import at_exit, watch_for_exit
+from riskwake.util.faults import contained, count_loss, log, losing, losses, warn_once
 
 Item = TypeVar("Item")
 
 FLUSH_SECONDS = 10.0
+MAX_ITEMS, MAX_BYTES = 20_000, 64 * 2**20
 _IDLE_SECONDS = 2.0
 _workers: "weakref.WeakSet[Worker[Any]]" = weakref.WeakSet()
+_losses_told = 0
 
 
 class Worker(Generic[Item]):
     """A bounded queue, handled in batches by a thread that lives only while there is work."""
 
     def __init__(
-        self,
-        name: str,
-        handle: Callable[[list[Item]], None],
-        *,
-        linger: float = 0,
-        capacity: int = 20_000,
+        self, name: str, handle: Callable[[list[Item]], None], *, linger: float = 0
     ) -> None:
-        self._name, self._handle, self._linger, self._capacity = name, handle, linger, capacity
+        self.name, self._handle, self._linger = name, handle, linger
         self._reset()
         _workers.add(self)
 
@@ -36,52 +34,76 @@ class Worker(Generic[Item]):
         self._changed = threading.Condition()
         self._queue: list[Item] = []
         self._accepted = self._handled = self._wanted = 0
+        self._queued_bytes = self._batch_bytes = 0
         self._thread: threading.Thread | None = None
 
-    def submit(self, item: Item) -> None:
+    @property
+    def backlog(self) -> int:
+        return self._accepted - self._handled
+
+    def submit(self, item: Item, size: int = 0) -> None:
+        """`size` is about how many bytes the item keeps alive."""
         with self._changed:
-            if len(self._queue) >= self._capacity:
-                DROPS.labels(self._name).inc()
-                warn_once(f"the {self._name} queue is full, so events are being dropped")
+            held = self._queued_bytes + self._batch_bytes
+            if len(self._queue) >= MAX_ITEMS or (size and held and held + size > MAX_BYTES):
+                count_loss(self.name)
+                warn_once(f"the {self.name} queue is full, so events are being dropped")
                 return
             self._queue.append(item)
             self._accepted += 1
+            self._queued_bytes += size
             if self._thread is None:
-                thread = threading.Thread(target=self._work, name=f"riskwake-{self._name}")
-                thread.daemon = True
-                thread.start()
-                self._thread = thread
-            elif len(self._queue) == 1:
+                self._start()
+            elif len(self._queue) == 1 or self._is_urgent():
                 self._changed.notify_all()
 
     def flush(self, timeout: float) -> bool:
         """Waits for what was submitted so far."""
         if threading.current_thread() is self._thread:
             return False
+        while self._thread is None and (batch := self._take_now()):
+            self._handle_batch(batch)
         with self._changed:
             self._wanted = wanted = self._accepted
             self._changed.notify_all()
             return self._changed.wait_for(lambda: self._handled >= wanted, timeout)
 
+    def _start(self) -> None:
+        watch_for_exit()
+        thread = threading.Thread(target=self._work, name=f"riskwake-{self.name}", daemon=True)
+        with suppress(RuntimeError):  # since 3.12 none starts at exit; `flush` then does the work
+            thread.start()
+            self._thread = thread
+
     def _work(self) -> None:
         while batch := self._take():
-            handled = False
-            with contained(self._name):
-                self._handle(batch)
-                handled = True
-            if not handled:
-                DROPS.labels(self._name).inc(len(batch))
-            with self._changed:
-                self._handled += len(batch)
-                self._changed.notify_all()
+            self._handle_batch(batch)
+            del batch  # or it would be held while the thread is idle
+
+    def _handle_batch(self, batch: list[Item]) -> None:
+        with losing(self.name, len(batch)):
+            self._handle(batch)
+        with self._changed:
+            self._handled += len(batch)
+            self._batch_bytes = 0
+            self._changed.notify_all()
+
+    def _is_urgent(self) -> bool:
+        is_filling = len(self._queue) > MAX_ITEMS // 4 or self._queued_bytes > MAX_BYTES // 4
+        return is_filling or self._wanted > self._handled
 
     def _take(self) -> list[Item]:
         with self._changed:
             if self._changed.wait_for(lambda: self._queue, _IDLE_SECONDS):
-                self._changed.wait_for(lambda: self._wanted > self._handled, self._linger)
+                self._changed.wait_for(self._is_urgent, self._linger)
             else:
                 self._thread = None
+            return self._take_now()
+
+    def _take_now(self) -> list[Item]:
+        with self._changed:
             batch, self._queue = self._queue, []
+            self._batch_bytes, self._queued_bytes = self._queued_bytes, 0
             return batch
 
 
@@ -98,17 +120,33 @@ class Jobs(Worker[Callable[[], object]]):
 
 
 def flush_workers(timeout: float = FLUSH_SECONDS) -> bool:
-    deadline = time.monotonic() + timeout
+    """Whether all queues caught up in time, and nothing was lost since this was last asked."""
+    global _losses_told
+    deadline, told = time.monotonic() + timeout, _losses_told
     for _ in range(3):  # scoring feeds spans, and spans feed exporters
         done = [worker.flush(deadline - time.monotonic()) for worker in list(_workers)]
-    return all(done)
+    _losses_told = losses.total()
+    return all(done) and _losses_told == told
+
+
+def _flush_for_the_last_time() -> None:
+    flush_workers()
+    for worker in list(_workers):
+        if worker.backlog:
+            count_loss(worker.name, worker.backlog)
+    if +losses:
+        counts = ", ".join(f"{count:,} for the {name} queue" for name, count in (+losses).items())
+        log.error("this process ends with events lost: %s", counts)
 
 
 def _forget_parents_work() -> None:
+    global _losses_told
+    _losses_told = 0
+    losses.clear()
     for worker in _workers:
         worker._reset()
 
 
-atexit.register(flush_workers)
+at_exit(_flush_for_the_last_time)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_parents_work)

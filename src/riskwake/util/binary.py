@@ -17,14 +17,20 @@ _BASE64 = re.compile(rf"[A-Za-z0-9+/]{{{SHORTEST}}}")
 
 
 def without_encoded_files(text: str) -> str:
+    if len(text) <= SHORTEST:
+        return text
     return _ENCODED.sub(lambda found: _label("file" if found[2] else found[1] or "image"), text)
 
 
-def block_placeholder(block: Mapping[Any, Any], key: str, text: str) -> str | None:
+def placeholder(block: Mapping[Any, Any], key: object) -> str | None:
     """For the field in which a provider's content block holds its base64 data, if this is it."""
+    if key not in ("base64", "b64_json", "data", "blob"):
+        return None
     media_type = next((block[name] for name in _TYPE_KEYS if name in block), None)
-    holds_data = key in ("base64", "b64_json") or (key in ("data", "blob") and media_type)
-    return _label(str(media_type).partition("/")[0]) if holds_data and _BASE64.match(text) else None
+    is_data = isinstance(block[key], str) and _BASE64.match(block[key])
+    if not is_data or (media_type is None and key in ("data", "blob")):
+        return None
+    return _label(str(media_type).partition("/")[0])
 
 
 def _label(kind: str) -> str:

@@ -1,8 +1,14 @@
 """No fault of ours reaches the app: it is logged once, and counted."""
 
+import collections
 import logging
+import os
+import re
 import threading
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from types import TracebackType
 
 from prometheus_client import Counter
@@ -12,9 +18,12 @@ log = logging.getLogger("riskwake")
 FAULTS = Counter("riskwake_faults", "Faults that were kept from the app.", ["component"])
 DROPS = Counter("riskwake_dropped_events", "Events lost to a full queue or a fault.", ["queue"])
 
+_PACKAGE = f"{Path(__file__).parents[1]}{os.sep}"
+_RAISE = re.compile(r"raise \w+\(")
 _MAX_REMEMBERED = 1000
 _logged: set[object] = set()
-_lost = 0
+losses: collections.Counter[str] = collections.Counter()
+"""The events that this process has lost, by queue."""
 collectors: list[list[Exception]] = []
 """`riskwake.testing.strict` gathers faults here, from every thread."""
 withholding = threading.Event()
@@ -22,14 +31,17 @@ withholding = threading.Event()
 
 
 def count_loss(queue: str, events: int = 1) -> None:
-    global _lost
-    _lost += events
+    losses[queue] += events
     DROPS.labels(queue).inc(events)
 
 
-def losses() -> int:
-    """How many events this process has lost so far."""
-    return _lost
+@contextmanager
+def losing(queue: str, events: int = 1) -> Iterator[None]:
+    """As `contained`, where a fault costs this many events."""
+    with contained(queue):
+        yield
+        return
+    count_loss(queue, events)
 
 
 def cause_of(error: Exception) -> str:
@@ -37,6 +49,8 @@ def cause_of(error: Exception) -> str:
     if type(error).__module__.startswith("riskwake."):
         return str(error)
     place = traceback.extract_tb(error.__traceback__)[-1:]
+    if place and place[0].filename.startswith(_PACKAGE) and _RAISE.match(place[0].line or ""):
+        return f"{type(error).__name__}: {error}"
     return type(error).__name__ + "".join(f" in {at.name}, line {at.lineno}" for at in place)
 
 

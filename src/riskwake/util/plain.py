@@ -4,11 +4,8 @@ Unlike pydantic's conversion, this never uses up an iterator or calls a user's s
 """
 
 import dataclasses
-import hashlib
 import json
 import math
-import os
-from collections import deque
 from collections.abc import Iterable, Mapping
 from itertools import islice
 from typing import Any
@@ -25,12 +22,19 @@ from riskwake.util.hidden import HIDDEN, hidden_fields
 MAX_TEXT = MAX_STEP_BYTES // 16
 _PAST_THE_CUT = MAX_TEXT
 """How much more of a string that is cut `redact` gets to see."""
-_SALT = os.urandom(16)
 
 
-def plain(value: Any, *, whole: bool = False) -> Any:
-    """As JSON. Hidden fields and binary data become placeholders, unless it is wanted `whole`."""
-    return (_Whole() if whole else _Masked()).convert(value, ())
+def plain(value: Any) -> Any:
+    """All of it, as JSON."""
+    return _Whole().convert(value, ())
+
+
+def shown(value: Any, *, redacted: bool = False) -> Any:
+    """As JSON for a record: bounded, with placeholders for hidden fields and binary data.
+
+    Until it is `redacted`, a string that does not fit keeps more, for `redact` to see.
+    """
+    return _Shown(MAX_TEXT, 0 if redacted else _PAST_THE_CUT).convert(value, ())
 
 
 def as_text(value: Any, limit: int = MAX_TEXT, *, max_items: int | None = None) -> str:
@@ -40,8 +44,8 @@ def as_text(value: Any, limit: int = MAX_TEXT, *, max_items: int | None = None) 
     """
     if isinstance(value, Excerpt):
         value = value.source
-    shown = _Bounded(limit, max_items).convert(value, ())
-    text = shown if isinstance(value, str) else json.dumps(shown, ensure_ascii=False)
+    kept = _Shown(limit, _PAST_THE_CUT, max_items).convert(value, ())
+    text = kept if isinstance(value, str) else json.dumps(kept, ensure_ascii=False)
     if len(text) <= limit:
         return text
     excerpt = Excerpt(text[:limit])
@@ -64,7 +68,7 @@ class _Whole:
         if id(value) in within or len(within) >= MAX_NESTING // 2:
             return "…"
         path = (*within, id(value))
-        if isinstance(value, list | tuple | deque):
+        if isinstance(value, list | tuple):
             return self._list(value, path)
         if isinstance(value, BaseModel):
             value = self._fields(type(value), vars(value))
@@ -81,10 +85,7 @@ class _Whole:
         return [self.convert(item, path) for item in items]
 
     def _dict(self, items: Mapping[Any, Any], path: tuple[int, ...]) -> dict[str, Any]:
-        return {encodable(str(key)): self._entry(items, key, path) for key in items}
-
-    def _entry(self, items: Mapping[Any, Any], key: Any, path: tuple[int, ...]) -> Any:
-        return self.convert(items[key], path)
+        return {encodable(str(key)): self.convert(item, path) for key, item in items.items()}
 
     def _fields(self, schema: type, fields: dict[str, Any]) -> dict[str, Any]:
         return fields
@@ -96,48 +97,22 @@ class _Whole:
         return self._text(repr(value))
 
 
-class _Masked(_Whole):
-    def _entry(self, items: Mapping[Any, Any], key: Any, path: tuple[int, ...]) -> Any:
-        item = items[key]
-        is_long = isinstance(item, str) and len(item) > binary.SHORTEST
-        if is_long and (placeholder := binary.block_placeholder(items, key, item)):
-            return self._instead(item, placeholder)
-        return self.convert(item, path)
-
-    def _fields(self, schema: type, fields: dict[str, Any]) -> dict[str, Any]:
-        hidden = hidden_fields(schema) & fields.keys()
-        return fields | {name: self._instead(fields[name], HIDDEN) for name in hidden}
-
-    def _text(self, text: str) -> str:
-        if len(text) > binary.SHORTEST and (shown := binary.without_encoded_files(text)) != text:
-            text = self._instead(text, shown)
-        return encodable(text)
-
-    def _other(self, value: Any) -> str:
-        if isinstance(value, bytes | bytearray | memoryview) and len(value) > binary.SHORTEST:
-            return self._instead(value, f"[{len(value):,} bytes]")
-        return super()._other(value)
-
-    def _instead(self, value: Any, placeholder: str) -> str:
-        """With a tag that tells nothing of the value, so that two calls that differ still do."""
-        data = value if isinstance(value, bytes) else json.dumps(plain(value, whole=True)).encode()
-        return f"{placeholder} #{hashlib.blake2b(data, digest_size=6, key=_SALT).hexdigest()}"
-
-
-class _Bounded(_Masked):
+class _Shown(_Whole):
     """Stops once the JSON of what it has converted is longer than the limit."""
 
-    def __init__(self, limit: int, max_items: int | None) -> None:
-        self._room, self._max_items = limit, max_items
+    def __init__(self, limit: int, past_the_cut: int, max_items: int | None = None) -> None:
+        self._room, self._past_the_cut, self._max_items = limit, past_the_cut, max_items
 
     def _list(self, items: Any, path: tuple[int, ...]) -> list[Any]:
-        shown = [self.convert(item, path) for item in self._while_there_is_room(items)]
-        return shown if len(shown) == len(items) else [*shown, f"… {len(items):,} in all"]
+        kept = [self.convert(item, path) for item in self._while_there_is_room(items)]
+        return kept if len(kept) == len(items) else [*kept, f"… {len(items):,} in all"]
 
     def _dict(self, items: Mapping[Any, Any], path: tuple[int, ...]) -> dict[str, Any]:
-        keys = self._while_there_is_room(items)
-        shown = {self._text(str(key)): self._entry(items, key, path) for key in keys}
-        return shown if len(shown) == len(items) else shown | {"…": f"{len(items):,} in all"}
+        kept = {
+            self._text(str(key)): self.convert(binary.placeholder(items, key) or item, path)
+            for key, item in self._while_there_is_room(items.items())
+        }
+        return kept if len(kept) == len(items) else kept | {"…": f"{len(items):,} in all"}
 
     def _while_there_is_room(self, items: Iterable[Any]) -> Iterable[Any]:
         for item in islice(items, self._max_items):
@@ -146,10 +121,16 @@ class _Bounded(_Masked):
             self._room -= 3  # the shortest value, and its separator
             yield item
 
-    def _text(self, text: str) -> str:
-        text = super()._text(text[: max(0, self._room) + _PAST_THE_CUT])
-        self._room -= len(text)
-        return text
+    def _fields(self, schema: type, fields: dict[str, Any]) -> dict[str, Any]:
+        return fields | dict.fromkeys(hidden_fields(schema) & fields.keys(), HIDDEN)
 
-    def _instead(self, value: Any, placeholder: str) -> str:
-        return placeholder
+    def _text(self, text: str) -> str:
+        text = binary.without_encoded_files(text[: MAX_TEXT + _PAST_THE_CUT])
+        text = text[: max(0, self._room) + self._past_the_cut]
+        self._room -= len(text)
+        return encodable(text)
+
+    def _other(self, value: Any) -> str:
+        if isinstance(value, bytes | bytearray | memoryview) and len(value) > binary.SHORTEST:
+            return f"[{len(value):,} bytes]"
+        return super()._other(value)

@@ -1,5 +1,6 @@
 """Waiting for blocking work from a coroutine."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -7,6 +8,10 @@ import anyio
 import anyio.to_thread
 
 T = TypeVar("T")
+
+
+def loop_is_running() -> bool:
+    return asyncio._get_running_loop() is not None
 
 
 async def in_thread(function: Callable[..., T], *arguments: Any) -> T:

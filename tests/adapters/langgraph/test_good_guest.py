@@ -40,7 +40,7 @@ def test_a_fault_is_counted_and_the_run_is_repaired_all_the_same(node, component
     Path("a-file").touch()
     before = faults(component)
     result, _ = run(recovering(chain(node("a", faulty())), watching=watching))
-    assert riskwake.flush()
+    assert riskwake.flush() == (component != "store")
     assert (result["log"], faults(component) > before) == (["a:right"], True)
 
 

@@ -30,8 +30,9 @@ class Sinks:
             "store": self.store,
             "spans": SpanSink(users_provider, for_exporters),
         }
+        self._remote: RemoteSink | None = None
         if settings.endpoint:
-            self._all["server"] = RemoteSink(settings.endpoint, Privacy.of(settings))
+            self._all["server"] = self._remote = RemoteSink(settings.endpoint, Privacy.of(settings))
         else:
             self._all["metrics"] = AnnouncingSink(self.store)
         if settings.hooks or callable(settings.on_alarm):
@@ -41,6 +42,10 @@ class Sinks:
         for name, sink in self._all.items():
             with contained(name):
                 sink.publish(event)
+
+    def confirm_remote(self, timeout: float) -> bool:
+        """Blocks. Whether a server has acknowledged all that was published so far."""
+        return self._remote is not None and self._remote.confirm(timeout)
 
     def feedback(self, run_id: str, outcome: Outcome) -> None:
         for name, sink in self._all.items():

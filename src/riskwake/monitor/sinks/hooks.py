@@ -6,6 +6,7 @@ from functools import partial
 from riskwake.model.events import AlarmRaised, Event
 from riskwake.model.run import Outcome
 from riskwake.monitor.settings import Hook, OnAlarm
+from riskwake.monitor.sinks.weights import weight
 from riskwake.recover.calling import Blocking, complete
 from riskwake.util.background import Jobs
 
@@ -17,7 +18,7 @@ class HookSink:
 
     def publish(self, event: Event) -> None:
         for hook in self._hooks:
-            self._jobs.submit(partial(_call, hook, event))
+            self._jobs.submit(partial(_call, hook, event), weight(event) // len(self._hooks))
         if isinstance(event, AlarmRaised) and callable(self._on_alarm):
             self._jobs.submit(partial(_call, self._on_alarm, event))
 

@@ -10,6 +10,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -25,8 +26,9 @@ from riskwake.model.events import (
 from riskwake.model.run import Outcome
 from riskwake.monitor.endpoint import Endpoint, Refused, Unavailable
 from riskwake.monitor.privacy import Privacy
+from riskwake.monitor.sinks.weights import weight
 from riskwake.util.background import Worker
-from riskwake.util.faults import DROPS, FAULTS, contained, warn_once
+from riskwake.util.faults import FAULTS, count_loss, losing, losses, warn_once
 
 MAX_HELD_BYTES = 32 * 2**20
 _REQUEST_BYTES = 2**20  # the most that nginx takes by default, and the least that a server does
@@ -51,7 +53,11 @@ class RemoteSink:
 
     def publish(self, event: Event) -> None:
         if not isinstance(event, AlarmRaised):  # the step's own span says so
-            self._sender.submit(_Item(event, self._privacy, time.time_ns()))
+            self._sender.submit(_Item(event, self._privacy, time.time_ns()), weight(event))
+
+    def confirm(self, timeout: float) -> bool:
+        lost = losses[_QUEUE]
+        return self._sender.flush(timeout) and losses[_QUEUE] == lost
 
     def feedback(self, run_id: str, outcome: Outcome) -> None:
         self._sender.submit(_Item(_Feedback(run_id, outcome), self._privacy, time.time_ns()))
@@ -70,6 +76,10 @@ class _Sender(Worker[_Item | None]):
         self._held_bytes, self._backoff = 0, _FIRST_WAIT_SECONDS
         self._retry: threading.Timer | None = None
 
+    @property
+    def backlog(self) -> int:
+        return super().backlog + len(self._held)
+
     def flush(self, timeout: float) -> bool:
         """Tries once. It does not wait for a server that is down to come back."""
         if self._held:
@@ -80,7 +90,7 @@ class _Sender(Worker[_Item | None]):
         from riskwake.formats.otlp.protobuf import encode
 
         for item in filter(None, batch):
-            with contained(_QUEUE):
+            with losing(_QUEUE):
                 for span in _spans(item):
                     self._hold(encode([span]))
         if self._retry is not None and None in batch:
@@ -94,7 +104,7 @@ class _Sender(Worker[_Item | None]):
         self._held_bytes += len(request)
         while self._held_bytes > MAX_HELD_BYTES:
             self._release(1)
-            DROPS.labels(_QUEUE).inc()
+            count_loss(_QUEUE)
             warn_once("too much waits for the riskwake server, so the oldest is being dropped")
 
     def _release(self, count: int) -> None:
@@ -116,7 +126,7 @@ class _Sender(Worker[_Item | None]):
                 self._wait(error.retry_after)
                 return
             lost = count
-        DROPS.labels(_QUEUE).inc(lost)
+        count_loss(_QUEUE, lost)
         self._release(count)
         self._backoff = _FIRST_WAIT_SECONDS
 
@@ -125,7 +135,8 @@ class _Sender(Worker[_Item | None]):
         self._backoff = min(_LONGEST_WAIT_SECONDS, 2 * self._backoff)
         self._retry = threading.Timer(seconds, self.submit, [None])
         self._retry.daemon = True
-        self._retry.start()
+        with suppress(RuntimeError):  # at exit
+            self._retry.start()
 
 
 _sender = cache(_Sender)

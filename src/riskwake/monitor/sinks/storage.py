@@ -3,24 +3,26 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
 from functools import cache
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 from riskwake.model.events import Event, Labelled, StepScored
 from riskwake.model.recording import StoredRun
 from riskwake.model.run import Outcome, Run
 from riskwake.monitor.privacy import Privacy
 from riskwake.monitor.settings import Settings
+from riskwake.monitor.sinks.weights import weight
 from riskwake.pipeline.metrics.pipeline import observe_lag
 from riskwake.store.location import is_postgresql, max_bytes
 from riskwake.util.background import Worker
-from riskwake.util.faults import contained, warn_once
+from riskwake.util.faults import contained, losing, losses, warn_once
 
 if TYPE_CHECKING:
     from riskwake.monitor.local import Local
     from riskwake.store.store import Store
+
+T = TypeVar("T")
 
 _LOOKUP_SECONDS = 2.0
 _PRUNE_AFTER_SECONDS, _PRUNE_AFTER_STEPS = 5.0, 100
@@ -46,7 +48,7 @@ class StoreSink:
         self._has_server = settings.endpoint is not None
 
     def publish(self, event: Event) -> None:
-        self._writer.queue.submit(_Write(event, self._privacy))
+        self._writer.queue.submit(_Write(event, self._privacy), weight(event))
 
     def post(self, event: Event) -> None:
         """Puts the event's alert in the outbox, once its run is stored."""
@@ -69,17 +71,22 @@ class StoreSink:
         """Runs a job off the app's path, once the events so far are stored."""
         self._writer.queue.submit(job)
 
+    def ask(self, job: "Callable[[Local], T]", timeout: float) -> T | None:
+        """Blocks for the job's answer. None if it is late or fails, or if events were lost."""
+        answers: list[T] = []
+        lost = losses["store"]
+        self.after_writing(lambda local: answers.append(job(local)))
+        self._writer.queue.flush(timeout)
+        return answers[0] if answers and losses["store"] == lost else None
+
     def paused_run(self, app: str, conversation_id: str) -> StoredRun | None:
         """The run that another process left paused. A slow store counts as having none."""
-        found: Future[StoredRun | None] = Future()
 
-        def look(local: "Local") -> None:
+        def look(local: "Local") -> StoredRun | None:
             runs = local.store.runs(app=app, paused_in=conversation_id, limit=1)
-            found.set_result(local.store.load(runs[0].id) if runs else None)
+            return local.store.load(runs[0].id) if runs else None
 
-        self.after_writing(look)
-        self._writer.queue.flush(_LOOKUP_SECONDS)
-        return found.result() if found.done() else None
+        return self.ask(look, _LOOKUP_SECONDS)
 
 
 class _Writer:
@@ -105,14 +112,15 @@ class _Writer:
 
     def _handle_alike(self, local: "Local", items: list[_Item]) -> None:
         for writes in _by_use_of_id(item for item in items if isinstance(item, _Write)):
-            self._write(local.store, writes)
+            with losing("store", len(writes)):
+                self._write(local.store, writes)
         if alerting := [
             item.privacy.event(item.event) for item in items if isinstance(item, _Post)
         ]:
-            with contained("store"), local.store.arrivals() as transaction:
+            with losing("store", len(alerting)), local.store.arrivals() as transaction:
                 local.dispatcher.post(transaction.outbox, alerting)
         for job in filter(callable, items):
-            with contained("store"):
+            with losing("store"):
                 job(local)
 
     def _retain(self, store: "Store") -> None:
