@@ -1,6 +1,7 @@
 """One attempt in progress: its steps, their scores, and whether it may go on."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
 from riskwake.engine.graph import RunGraph
@@ -40,7 +41,9 @@ class LiveAttempt:
         self.tokens = 0
         self.carried = 0.0
         """The conversation's risk so far, which the steps without parents inherit."""
-        self.corrected: dict[str, None] = {}
+        self.corrected: Counter[str] = Counter()
+        """How many of each agent's model calls received the correction."""
+        self.undelivered: dict[str, None] = {}
         self.ended: str | None = None
         self.unsound: str | None = None
         self.active = True
@@ -98,8 +101,18 @@ class LiveAttempt:
     def correction_for(self, agent: str) -> str | None:
         if self._correction is None or agent not in self._to_correct:
             return None
-        self.corrected[agent] = None
+        self.corrected[agent] += 1
         return self._correction
+
+    def not_delivered(self, agent: str, what: str, reason: str) -> None:
+        """A model call went without the correction, or gave no such signal."""
+        if what == "correction":
+            self.corrected[agent] -= 1
+        self.undelivered[f"{agent}: no {what}, since {reason}"] = None
+
+    def redoes(self, agent: str) -> bool:
+        """Whether the agent's earlier reply was rejected. A replay suspects every agent."""
+        return self.number > 0 and (agent in self._to_correct or not self._to_correct)
 
     def proceed(self, quiet: bool) -> None:
         if self.ended is None and self._must_end and not self._closed:
