@@ -6,7 +6,7 @@ from riskwake.model.profile import Profile
 from riskwake.pipeline.alerts.dispatcher import AlertDispatcher
 from riskwake.pipeline.intake.intake import Intake
 from riskwake.pipeline.intake.profile_cache import ProfileCache
-from riskwake.pipeline.metrics import calibration, pipeline, runs
+from riskwake.pipeline.metrics import calibration, causes, pipeline, runs
 from riskwake.server.receiver import Receiver
 from riskwake.server.settings import ServerSettings
 from riskwake.store.location import is_postgresql
@@ -69,6 +69,7 @@ class Service:
         return self.profiles.get(profile_id or self.profiles.default_id).model.profile
 
     def _measure(self) -> None:
+        causes.measure(self.store)
         for app in self.store.catalogue.apps():
             calibration.measure(self.store, app, self.profile_in_use(app))
             if self.store.catalogue.writes_directly(app):

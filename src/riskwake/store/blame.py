@@ -39,10 +39,17 @@ def causes_of(stored: StoredRun, attempt: int) -> set[tuple[str, str]]:
     causes = {("kind", each.rule) for _, scores in pairs for each in scores.findings}
     if review and review.failed and review.kind:
         causes.add(("kind", review.kind))
+    if not causes:
+        outcome = (
+            stored.run.attempts[attempt].outcome if stored.run.attempts else stored.run.outcome
+        )
+        causes.add(
+            ("kind", "exception" if outcome and outcome.source == "exception" else "unexplained")
+        )
     step = _decisive(stored, attempt, pairs, review)
     if step and step.kind != "user":
         causes.add((step.kind, step.agent))
-        if len(called := {call.name for call in step.tool_calls}) == 1:
+        if step.kind == "agent" and len(called := {call.name for call in step.tool_calls}) == 1:
             causes.add(("tool", called.pop()))
     return causes
 

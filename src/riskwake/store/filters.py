@@ -94,11 +94,11 @@ def conditions(connection: sa.Connection, wanted: RunFilter) -> list[sa.ColumnEl
         found.append(_has_row(connection, steps, steps.c.agent.in_(spellings)))
     for pair in wanted.metadata:
         facet, value = of_metadata(*pair.split("=", 1))
-        found.append(_has_row(connection, facets, facets.c.facet == facet, facets.c.value == value))
+        found.append(_has_facet(connection, wanted.app, facet, value))
     if wanted.cause is not None:
         facet, value = map(storable, wanted.cause.split("=", 1))
-        group = facets.c.facet == facet, facets.c.value == value, facets.c.failure.is_not(None)
-        found.append(_has_row(connection, facets, *group))
+        failed = facets.c.failure.is_not(None)
+        found.append(_has_facet(connection, wanted.app, facet, value, failed))
     if wanted.q is not None:
         found.append(_matching(connection, wanted.q))
     return found
@@ -120,6 +120,17 @@ def _matching(connection: sa.Connection, typed: str) -> sa.ColumnElement[bool]:
     if ids := connection.scalars(named.limit(_FEW)).all():
         holds |= runs.c.id.in_(ids)
     return _if_few(connection, sa.select(runs.c.id).where(holds), holds)
+
+
+def _has_facet(
+    connection: sa.Connection,
+    app: str | None,
+    facet: str,
+    value: str,
+    *more: sa.ColumnElement[bool],
+) -> sa.ColumnElement[bool]:
+    where = [facets.c.facet == facet, facets.c.value == value, *more]
+    return _has_row(connection, facets, *where, sa.true() if app is None else facets.c.app == app)
 
 
 def _has_row(

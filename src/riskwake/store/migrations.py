@@ -79,8 +79,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             started_ns BIGINT, failure TEXT, repaired BOOLEAN NOT NULL,
             PRIMARY KEY (run_id, facet, value)
         ) {clustered}""",
-        "CREATE INDEX facets_by_value ON facets (facet, value, app, started_ns)",
-        """CREATE INDEX facets_failed ON facets (app, facet, started_ns, value, failure, repaired)
+        "CREATE INDEX facets_by_value ON facets (facet, app, value, started_ns)",
+        """CREATE INDEX facets_failed ON facets (app, facet, value, started_ns, failure, repaired)
             WHERE failure IS NOT NULL""",
         """CREATE TABLE reviews (
             run_id TEXT PRIMARY KEY, app TEXT NOT NULL, selection TEXT NOT NULL, due_ns BIGINT,

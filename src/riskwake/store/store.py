@@ -1,7 +1,7 @@
 """Reads and writes runs, and leads to all else that is stored."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import sqlalchemy as sa
 
@@ -13,6 +13,7 @@ from riskwake.model.step import Step
 from riskwake.store import lookup, retention, reused_ids, rows
 from riskwake.store.arrivals import Arrivals
 from riskwake.store.catalogue import Catalogue
+from riskwake.store.causes import Period, period
 from riskwake.store.database import lock
 from riskwake.store.filters import RunFilter, conditions
 from riskwake.store.labels import Labels
@@ -121,6 +122,10 @@ class Store:
         with self._database.reading() as connection:
             query = query.where(*conditions(connection, RunFilter(metadata=list(metadata))))
             return [rows.read_run(*row) for row in connection.execute(query)]
+
+    def causes(self, app: str, since: str) -> AbstractContextManager[Period]:
+        """`since` is a length of time, such as `7d`."""
+        return period(self._database, app, since)
 
     def delete(self, run_id: str) -> bool:
         """Deletes all that is kept of a run, and says whether there was one."""
