@@ -15,7 +15,9 @@ def test_the_route_the_page_and_the_metrics_agree(any_store):
         answer = server.get("/api/v1/causes?app=shop&since=1h").json()
         worst = answer["groups"][0]
         assert (worst["key"], worst["known"], worst["runs"]) == ("researcher", 4, 5)
-        assert len(server.runs(app="shop", cause="agent=researcher", since_ms=answer["since_ms"])) == 4
+        assert (
+            len(server.runs(app="shop", cause="agent=researcher", since_ms=answer["since_ms"])) == 4
+        )
 
         link = re.search(r'href="([^"]*)">researcher<', server.get("/causes").text)[1]
         listed = server.get(html.unescape(link)).text

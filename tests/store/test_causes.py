@@ -15,7 +15,7 @@ from riskwake.risk.scorer import RiskModel
 from riskwake.store.catalogue import RunFilter
 from riskwake.store.store import Store
 
-DAY = 86_400 * 10**9
+NOW, DAY = time.time_ns(), 86_400 * 10**9
 PASSED, FAILED = (Outcome(success=success, source="check") for success in (True, False))
 STEPS = [
     Step(id="0", order=0, agent="planner"),
@@ -37,7 +37,7 @@ def put(store, run_id, outcome=FAILED, top=None, days_ago=1, at=None, review=Non
     suspects = None if top is None else Suspects(steps=(top,), top=top)
     attempts = (Attempt(outcome=outcome, suspects=suspects, review=review),)
     usual = {"app": "shop", "status": "ended", "outcome": outcome, "attempts": attempts}
-    run = Run(id=run_id, started_ns=time.time_ns() - days_ago * DAY, **usual | fields)
+    run = Run(id=run_id, started_ns=NOW - days_ago * DAY, **usual | fields)
     scores = [each.replace(**(at or {}).get(each.index, {})) for each in SCORES]
     store.write([run], [(run_id, *pair) for pair in zip(STEPS, scores, strict=True)])
 
@@ -60,8 +60,15 @@ def test_failures_are_set_against_the_runs_and_the_period_before(store, any_stor
     put(store, "another app's", top=3, app="bank")
     worst, *rest = cli("causes", "--app", "shop", "--store", any_store, "--json").lines
     assert worst == {
-        **{"key": "writer", "failures": 14, "runs": 30, "known": 14, "estimated": 0},
-        **{"repaired": 0, "failures_before": 1, "runs_before": 30, "trend": "up"},
+        "key": "writer",
+        "failures": 14,
+        "runs": 30,
+        "known": 14,
+        "estimated": 0,
+        "repaired": 0,
+        "failures_before": 1,
+        "runs_before": 30,
+        "trend": "up",
     }
     assert [(each["key"], each["failures"], each["trend"]) for each in rest] == [
         ("booker", 0, None),
@@ -92,7 +99,9 @@ def test_the_best_evidence_names_the_step(store):
 
 def test_failures_are_known_or_estimated_and_a_repaired_one_counts(store):
     first = Attempt(
-        outcome=FAILED, suspects=Suspects(steps=(0,), top=0), rollback=Rollback(decision="rolled_back")
+        outcome=FAILED,
+        suspects=Suspects(steps=(0,), top=0),
+        rollback=Rollback(decision="rolled_back"),
     )
     put(store, "repaired", PASSED, standing=1, attempts=(first, Attempt(number=1, outcome=PASSED)))
     put(store, "reviewed", Outcome(success=False, source="review"), top=0)
