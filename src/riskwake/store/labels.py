@@ -15,8 +15,7 @@ _DECIDED = sa.exists().where(
 # A run that was repaired failed first. Leaving those out would calibrate on the hopeless alone.
 _FAILED_FIRST = sa.text("(NOT success OR recovery = 'repaired')")
 # Nobody knows how an attempt that the alarm cut short would have ended.
-_CUT_SHORT = runs.c.body.contains('"attempts":[{"outcome":{"success":false,"source":"alarm"')
-_WANTING = (_FAILED_FIRST, ~_CUT_SHORT, runs.c.status == "ended", runs.c.risk >= 0, ~_DECIDED)
+_WANTING = (_FAILED_FIRST, ~runs.c.cut_short, runs.c.status == "ended", runs.c.risk >= 0, ~_DECIDED)
 
 
 class Labels:
@@ -34,12 +33,17 @@ class Labels:
                     "not an index"
                 )
             added = labels.insert().values(run_id=run_id, **label.model_dump())
-            return int(connection.execute(added.returning(labels.c.id)).scalar_one())
+            label_id = int(connection.execute(added.returning(labels.c.id)).scalar_one())
+            rows.refresh(connection, [run_id])
+        return label_id
 
     def remove(self, run_id: str, label_id: int) -> bool:
         given = labels.delete().where(labels.c.run_id == run_id, labels.c.id == label_id)
         with self._database.writing() as connection:
-            return connection.execute(given).rowcount > 0
+            lock(connection, [run_id])
+            removed = connection.execute(given).rowcount > 0
+            rows.refresh(connection, [run_id])
+        return removed
 
     def of(self, run_id: str) -> dict[int, Label]:
         """By id, oldest first."""

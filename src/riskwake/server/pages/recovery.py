@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from fastapi import APIRouter, Request, Response
 
+from riskwake.model.recovery_result import recovery_result
 from riskwake.model.run import Run
 from riskwake.server.dependencies import Served, needs
 from riskwake.server.pages.rendering import ChosenApp, render
 from riskwake.store.catalogue import RunFilter
-from riskwake.store.rows import recovery_result
 
 router = APIRouter(dependencies=[needs("read")])
 RECENT_RUNS = 1000
