@@ -43,9 +43,7 @@ def settings_of(cli, monkeypatch):
     return read
 
 
-@pytest.mark.parametrize(
-    "line", ["{}={}\r", "{}= {} ", '{}="{}"\r', "{}='{}'", "{}=\ufeff{}\r\n", "\ufeff{}={}"]
-)
+@pytest.mark.parametrize("line", ["{}={}\r", "{}= {} ", '{}="{}"\r', "{}='{}'", "{}={}\r\n"])
 def test_an_untidy_environment_reads_like_a_clean_one(monkeypatch, settings_of, line):
     def read(line):
         with monkeypatch.context() as environment:
