@@ -19,7 +19,7 @@ from services import eventually, postgresql, running
 from traffic import team_run
 
 from riskwake.model.errors import StoreError
-from riskwake.server.cluster import parcels
+from riskwake.server.cluster import batches
 from riskwake.server.cluster.streams import Streams
 
 CLAIM_SECONDS = 2
@@ -153,10 +153,10 @@ def test_no_failure_loses_a_span_or_counts_one_twice(tmp_path, replica):
 
 def test_a_worker_that_starts_on_a_full_broker_drains_it(broker):
     with closing(Streams(broker)) as streams, redis.Redis.from_url(broker) as valkey_itself:
-        streams.append(parcels.pack(team_run().spans))
+        streams.append(batches.pack(team_run().spans))
         valkey_itself.config_set("maxmemory", 1)
         with pytest.raises(StoreError, match="maxmemory"):
-            streams.append(parcels.pack(team_run().spans))
+            streams.append(batches.pack(team_run().spans))
         assert (streams.backlog_seconds() >= 0, streams.backlog()) == (True, 1)
         streams.settle(streams.take(1))
         assert streams.backlog() == 0

@@ -10,7 +10,7 @@ from brokers import valkey, valkey_cluster
 from services import eventually
 from traffic import Trace, serving, team_run, webhook
 
-from riskwake.server.cluster import consumer, parcels, service
+from riskwake.server.cluster import batches, consumer, service
 from riskwake.server.cluster.streams import Streams
 
 
@@ -67,13 +67,13 @@ def test_five_replicas_on_a_valkey_cluster_score_and_alert_as_one_process(tmp_pa
         assert all(redis.Redis("127.0.0.1", node.port).dbsize() for node in nodes)
 
 
-def test_a_parcel_unpacks_to_the_same_spans():
+def test_a_batch_unpacks_to_the_same_spans():
     trace = team_run()
     trace.span(
         {"nested": {"a": [1, None, "é\ud83d"]}}, links=[(trace.id, "1" * 16)], events=[("e", {})]
     )
-    ((_, parcel),) = parcels.pack(trace.spans)
-    unpacked = parcels.unpack(parcel)
+    ((_, batch),) = batches.pack(trace.spans)
+    unpacked = batches.unpack(batch)
     assert unpacked[-1] == trace.spans[-1]
     assert [span.attributes for span in unpacked] == [span.attributes for span in trace.spans]
 
@@ -100,16 +100,16 @@ def test_a_poison_entry_becomes_a_dead_letter_that_can_be_replayed(broker, store
     monkeypatch.setattr(service, "_MEASURE_SECONDS", 0.1)
     good, cursed = team_run(), team_run(task="cursed")
 
-    def unpack(parcel, real=parcels.unpack):
-        return 1 / 0 if b"cursed" in parcel else real(parcel)
+    def unpack(batch, real=batches.unpack):
+        return 1 / 0 if b"cursed" in batch else real(batch)
 
     with serving(role="worker", broker=broker, store=store) as worker:
         with monkeypatch.context() as faulty:
-            faulty.setattr(parcels, "unpack", unpack)
+            faulty.setattr(batches, "unpack", unpack)
             worker.service.streams.append(
-                [(0, parcel) for t in (cursed, good) for _, parcel in parcels.pack(t.spans)]
+                [(0, batch) for t in (cursed, good) for _, batch in batches.pack(t.spans)]
             )
-            worker.service.streams.append([(1, b"not a parcel")])
+            worker.service.streams.append([(1, b"not a batch")])
             drained(broker)
         assert (worker.run(cursed.id), worker.run(good.id)["status"]) == (None, "ended")
         eventually(lambda: worker.metric("riskwake_dead_letters") == 2)
@@ -128,7 +128,7 @@ def test_a_poison_entry_becomes_a_dead_letter_that_can_be_replayed(broker, store
 
 def test_an_entry_that_kills_every_worker_becomes_a_dead_letter(broker, store):
     with closing(Streams(broker)) as streams:
-        streams.append(parcels.pack(team_run().spans))
+        streams.append(batches.pack(team_run().spans))
         streams.take(1)
         for _ in range(consumer.MAX_DELIVERIES - 1):
             assert len(list(streams.reclaim(0))) == 1

@@ -11,7 +11,7 @@ from riskwake.formats.profile_file import save_profile
 from riskwake.model.errors import InputError
 from riskwake.model.profile import Profile
 from riskwake.monitor.endpoint import Endpoint, endpoint_url
-from riskwake.pipeline.alerts.destinations import webhooks_from_environment
+from riskwake.pipeline.alerts.destinations import destinations_from_environment
 from riskwake.server import serving as serving_module
 from riskwake.store.location import max_bytes, store_url
 
@@ -114,7 +114,7 @@ def test_what_cannot_be_a_store_is_named_and_creates_nothing(cli, store, cause):
         (
             "RISKWAKE_WEBHOOK_URL",
             "http://127.0.0.1/a,http://127.0.0.1/b",
-            webhooks_from_environment,
+            destinations_from_environment,
         ),
     ],
 )

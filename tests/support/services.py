@@ -10,6 +10,7 @@ import time
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -94,6 +95,29 @@ def postgresql():
             **options,
         ):
             yield f"postgresql://postgres@127.0.0.1:{port}/postgres"
+
+
+@contextmanager
+def pgbouncer(url):
+    """Yields this database's URL through PgBouncer, which pools two sessions by transaction."""
+    upstream, port = urlsplit(url), free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={upstream.port} user=postgres\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 2\n"
+            "server_round_robin = 1\n"
+        )
+        command = [program("/usr/sbin/pgbouncer", "pgbouncer"), Path(folder, "pgbouncer.ini")]
+        options = {"user": "postgres"} if os.geteuid() == 0 else {}
+        with running(command, lambda: accepts(port), cwd=folder, **options):
+            yield url.replace(f":{upstream.port}/", f":{port}/")
+
+
+def accepts(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def new_database(url):

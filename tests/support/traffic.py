@@ -140,18 +140,19 @@ def serve_command(*arguments, port=None, **environment):
 
 
 @contextmanager
-def webhook(*statuses, **headers):
+def webhook(*statuses, body=b"", **headers):
     """A receiver that answers with these statuses in turn, and then with 200."""
     upcoming = list(statuses)
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            body = self.rfile.read(int(self.headers["content-length"]))
-            server.received.append((dict(self.headers), body))
+            sent = self.rfile.read(int(self.headers["content-length"]))
+            server.received.append((dict(self.headers), sent))
             self.send_response(upcoming.pop(0) if upcoming else 200)
             for header in {"location": "/elsewhere", **headers}.items():
                 self.send_header(*header)
             self.end_headers()
+            self.wfile.write(body)
 
         def log_message(self, *_):
             pass

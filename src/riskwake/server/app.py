@@ -18,6 +18,7 @@ from riskwake.server.dependencies import Served, needs
 from riskwake.server.guard import Guard
 from riskwake.server.pages import calibration, recovery, run_list, run_page, session
 from riskwake.server.pages import causes as causes_page
+from riskwake.server.readers import Readers
 from riskwake.server.refusal import Refusal
 from riskwake.server.service import Service
 
@@ -55,6 +56,7 @@ def create_app(service: Service) -> FastAPI:
         exception_handlers={HTTPException: _not_routed, RequestValidationError: _invalid},
     )
     app.state.service = service
+    app.add_middleware(Readers)
     app.add_middleware(Guard, settings=service.settings, refuse=_refuse)
     app.include_router(otlp_http.router)
     app.include_router(operations)

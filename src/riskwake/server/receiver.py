@@ -13,8 +13,7 @@ from riskwake.formats.otlp.span import Span, TooLarge
 from riskwake.model.errors import InputError, StoreError
 from riskwake.pipeline.intake.intake import Receipt
 from riskwake.server.refusal import Refusal
-from riskwake.util.faults import FAULTS, log, warn_once
-from riskwake.util.periodic import cause_of
+from riskwake.util.faults import FAULTS, cause_of, log, warn_once
 
 MAX_WAITING = 16
 MAX_WAIT_SECONDS = 5  # exporters give up after 10
@@ -111,7 +110,9 @@ class Receiver:
 def unavailable(error: StoreError) -> Refusal:
     FAULTS.labels("store").inc()
     warn_once(str(error))
-    return Refusal(503, "the store or broker cannot be reached; the server's log says why")
+    return Refusal(
+        503, "the store or broker cannot be reached, or is full; the server's log says why"
+    )
 
 
 def fault(error: Exception) -> Refusal:

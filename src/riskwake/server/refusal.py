@@ -5,7 +5,7 @@ from riskwake.model.errors import RiskwakeError
 RETRY_SECONDS = 2
 
 # From HTTP's statuses to google.rpc.Code.
-_RPC_CODES = {400: 3, 401: 16, 403: 7, 404: 5, 405: 12, 408: 4, 413: 8, 415: 3, 503: 14}
+_RPC_CODES = {400: 3, 401: 16, 403: 7, 404: 5, 405: 12, 413: 8, 415: 3, 503: 14}
 _RPC_INTERNAL = 13
 
 

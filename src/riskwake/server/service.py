@@ -24,7 +24,9 @@ OUTBOX = Gauge("riskwake_outbox_alerts", "Alerts that wait to be delivered.")
 class Service:
     def __init__(self, settings: ServerSettings) -> None:
         self.settings = settings
-        self.store = Store(settings.store)
+        # A worker that freezes must lose its locks by the time that it loses its entries.
+        idle_seconds = settings.claim_seconds if settings.role else None
+        self.store = Store(settings.store, idle_seconds=idle_seconds)
         self.profiles = ProfileCache(self.store.profiles, settings.profile)
         self._dispatcher = AlertDispatcher(self.store.outbox, settings.destinations, settings.url)
         self.intake = Intake(self.store, self.profiles, self._dispatcher)

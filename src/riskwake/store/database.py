@@ -18,6 +18,9 @@ class Database:
     """Safe to share between threads, and to open from several processes."""
 
     def __init__(self, url: str, *, create: bool) -> None:
+        self.write_failed = False
+        self.idle_seconds: float | None = None
+        """How long a writer may sit idle before PostgreSQL ends it, and frees its locks."""
         if is_postgresql(url):
             self.name = postgresql.public_name(url)
             self._engine = postgresql.connect(url)
@@ -45,8 +48,15 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
-        with self._connected() as connection, connection.execution_options(writing=True).begin():
-            yield connection
+        with self._connected() as connection:
+            try:
+                with connection.execution_options(writing=True).begin():
+                    if self.idle_seconds and not is_sqlite(connection):
+                        postgresql.limit_idleness(connection, self.idle_seconds)
+                    yield connection
+            except (sa.exc.OperationalError, sa.exc.InternalError):  # full, locked or read-only
+                self.write_failed = True
+                raise
 
     @contextmanager
     def _connected(self) -> Iterator[sa.Connection]:

@@ -90,6 +90,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX reviews_due ON reviews (due_ns) WHERE due_ns IS NOT NULL",
         "CREATE INDEX reviews_by_age ON reviews (asked_ns)",
         "CREATE INDEX reviews_by_app ON reviews (app, asked_ns)",
+        "CREATE TABLE probes (id TEXT PRIMARY KEY, body {bytes} NOT NULL)",
         """CREATE TABLE fit_jobs (
             app TEXT PRIMARY KEY, started_ns BIGINT NOT NULL, touched_ns BIGINT NOT NULL, error TEXT
         )""",
@@ -101,7 +102,7 @@ _TYPES = {
 }
 
 
-def open_database(url: str, *, create: bool) -> Database:
+def open_database(url: str, *, create: bool, idle_seconds: float | None = None) -> Database:
     database = Database(url, create=create)
     with database.reading() as connection:
         version = _version(connection)
@@ -111,6 +112,7 @@ def open_database(url: str, *, create: bool) -> Database:
         with database.writing() as connection:
             lock(connection, ["schema"])
             _migrate(connection)
+    database.idle_seconds = idle_seconds  # only now, since a migration may think for longer
     return database
 
 

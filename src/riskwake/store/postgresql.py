@@ -18,6 +18,7 @@ def connect(url: str) -> sa.Engine:
     return sa.create_engine(
         parsed.update_query_dict({k: v for k, v in _DEFAULTS.items() if k not in parsed.query}),
         pool_pre_ping=True,
+        connect_args={"prepare_threshold": None},  # a pooler may change the session between uses
         hide_parameters=True,  # they hold message text, and errors get logged
     )
 
@@ -32,6 +33,13 @@ def lock(connection: sa.Connection, keys: Iterable[str]) -> None:
     slots = sorted({zlib.crc32(key.encode()) % _LOCKS for key in keys})
     query = "SELECT pg_advisory_xact_lock(:space, slot) FROM unnest(CAST(:slots AS int[])) AS slot"
     connection.execute(sa.text(query), {"space": _LOCK_SPACE, "slots": slots})
+
+
+def limit_idleness(connection: sa.Connection, seconds: float) -> None:
+    """For this transaction alone. A pooler refuses it as an option, and shares sessions."""
+    connection.exec_driver_sql(
+        f"SET LOCAL idle_in_transaction_session_timeout = {seconds * 1000:.0f}"
+    )
 
 
 def _parse(url: str) -> sa.URL:

@@ -124,6 +124,9 @@ fit_jobs = _table(
     error=sa.Text,
 )
 
+# Written and deleted again, to learn whether a store that was full has room.
+probes = _table("probes", ("id",), id=sa.Text, body=sa.LargeBinary)
+
 # A stack per app, whose top is the active profile.
 activations = _table("activations", ("id",), id=sa.Integer, app=sa.Text, profile_id=sa.Text)
 

@@ -16,6 +16,7 @@ from riskwake.store.catalogue import Catalogue
 from riskwake.store.causes import Period, period
 from riskwake.store.database import lock
 from riskwake.store.filters import RunFilter, conditions
+from riskwake.store.health import Health
 from riskwake.store.labels import Labels
 from riskwake.store.migrations import open_database
 from riskwake.store.outbox import Outbox
@@ -26,21 +27,22 @@ from riskwake.store.schema import arrivals, runs
 class Store:
     """Safe to share between threads, and to open from several processes."""
 
-    def __init__(self, url: str, *, create: bool = True) -> None:
-        self._database = open_database(url, create=create)
+    def __init__(self, url: str, *, create: bool = True, idle_seconds: float | None = None) -> None:
+        self._database = open_database(url, create=create, idle_seconds=idle_seconds)
         self.name = self._database.name
         """Where it is, without any password."""
         self.catalogue = Catalogue(self._database)
         self.labels = Labels(self._database)
         self.profiles = Profiles(self._database)
         self.outbox = Outbox(self._database)
+        self._health = Health(self._database)
 
     def close(self) -> None:
         self._database.close()
 
     def ping(self) -> None:
-        with self._database.reading() as connection:
-            connection.execute(sa.select(runs.c.id).limit(1))
+        """Raises StoreError unless the store can be read and written."""
+        self._health.check()
 
     def write(
         self,

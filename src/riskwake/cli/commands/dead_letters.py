@@ -39,10 +39,11 @@ def dead_letters(
         for entry in streams.dead_letters():
             count += 1
             if as_json:
-                print_json({**entry._asdict(), "parcel": entry.parcel.decode(errors="replace")})
+                fields = {"shard": entry.shard, "id": entry.id, "reason": entry.reason}
+                print_json({**fields, "parcel": entry.batch.decode(errors="replace")})
             else:
                 died = datetime.fromtimestamp(int(entry.id.partition("-")[0]) / 1000)
-                size = f"shard {entry.shard:2}  {len(entry.parcel):9,} bytes"
+                size = f"shard {entry.shard:2}  {len(entry.batch):9,} bytes"
                 print(f"{died:%b %d %H:%M:%S}  {size}  {printable(entry.reason)}")
             if replay:
                 streams.revive(entry)

@@ -26,7 +26,7 @@ riskwake serve --store postgresql://riskwake@db/riskwake --host 0.0.0.0 --retain
 
 riskwake serve --role worker --broker redis://valkey:6379 --store postgresql://riskwake@db/riskwake
 
-Tokens and webhooks are set in the environment: see docs/server.md."""
+Tokens and alerts' destinations are set in the environment: see docs/server.md."""
 
 
 def serve(
@@ -84,7 +84,7 @@ def serve(
 ) -> None:
     """Receive spans, score and store their runs, and serve the pages, API and metrics."""
     require_extra("server", "the server")
-    from riskwake.pipeline.alerts.destinations import webhooks_from_environment
+    from riskwake.pipeline.alerts.destinations import destinations_from_environment
     from riskwake.server import serving
     from riskwake.server.access import Tokens
     from riskwake.server.settings import ServerSettings
@@ -103,7 +103,7 @@ def serve(
         tls_cert=tls_cert and tls_cert.expanduser(),
         tls_key=tls_key and tls_key.expanduser(),
         profile=None if profile is None else load_profile(profile),
-        destinations=[*webhooks_from_environment(), *map(_hook, dict.fromkeys(hook or ()))],
+        destinations=[*destinations_from_environment(), *map(_hook, dict.fromkeys(hook or ()))],
         idle_seconds=idle_seconds,
         max_age_seconds=retain_days * 86_400 if retain_days else None,
         max_store_bytes=store_max_mb * 2**20 if store_max_mb else max_bytes(),

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from riskwake.model.events import AlarmRaised, AttentionNeeded, Event
 from riskwake.pipeline.notices import RunFailed
 
+TYPES = ("run.alarm", "run.failed", "run.attention")
 _MAX_MESSAGE_CHARACTERS = 1000
 
 
@@ -18,7 +19,7 @@ class Alert:
     id: str
     """The same on every try, so that a receiver can drop repeats."""
     type: str
-    """`run.alarm`, `run.failed`, `run.attention` or `alerts.held`."""
+    """One of `TYPES`, or `alerts.held`."""
     timestamp: str
     data: dict[str, Any]
 

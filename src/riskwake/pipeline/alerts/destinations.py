@@ -1,4 +1,4 @@
-"""Where alerts go: signed Standard Webhooks, and Python functions."""
+"""Where alerts go: signed Standard Webhooks, chat and paging services, and Python functions."""
 
 import base64
 import hashlib
@@ -9,38 +9,30 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
-from riskwake.model.errors import InputError, RiskwakeError
+from riskwake.model.errors import InputError
 from riskwake.pipeline.alerts.alert import Alert, encoded
+from riskwake.pipeline.alerts.undelivered import TIMEOUT_SECONDS, Undelivered, refusal
 from riskwake.util.environment import setting
 from riskwake.util.http import client, is_web_address, retry_after
 
-TIMEOUT_SECONDS = 15
 _SECRET_FORM = (
     "RISKWAKE_WEBHOOK_SECRET must be whsec_ and 24 to 64 random bytes in base64, "
     'as from: echo "whsec_$(openssl rand -base64 32)"'
 )
 
 
-class Undelivered(RiskwakeError):
-    """This try failed."""
-
-    def __init__(self, cause: str, retry_after: float = 0) -> None:
-        super().__init__(cause)
-        self.retry_after = retry_after
-
-
-class Gone(Undelivered):
-    """The receiver wants no more alerts."""
-
-
 class Destination(Protocol):
     name: str
     """Keys its messages in the outbox. Safe to log."""
+    types: set[str] | None
+    """The types of alert that it takes. None is all."""
 
     def deliver(self, alert: Alert) -> None: ...
 
 
 class Webhook:
+    types: set[str] | None = None
+
     def __init__(self, url: str, secrets: list[bytes]) -> None:
         # A chat service's URL is itself a secret.
         self.name = f"webhook {hashlib.sha256(url.encode()).hexdigest()[:8]}"
@@ -67,10 +59,12 @@ class Webhook:
         except httpx.HTTPError as error:
             raise Undelivered(type(error).__name__) from None
         if not 200 <= status < 300:
-            raise (Gone if status == 410 else Undelivered)(f"it answered {status}", wait)
+            raise refusal(status, wait)
 
 
 class Function:
+    types: set[str] | None = None
+
     def __init__(self, name: str, function: Callable[[Alert], object]) -> None:
         self.name, self._function = f"hook {name}", function
 
@@ -81,8 +75,23 @@ class Function:
             asyncio.run(result)
 
 
-def webhooks_from_environment() -> list[Destination]:
-    """Several of either setting are separated by spaces; several secrets are for rotation."""
+def destinations_from_environment() -> list[Destination]:
+    """Several of any setting are separated by spaces; several secrets are for rotation."""
+    return [*_webhooks(), *_notifiers()]
+
+
+webhooks_from_environment = destinations_from_environment
+
+
+def _notifiers() -> list[Destination]:
+    if not (urls := (setting("RISKWAKE_NOTIFY_URL") or "").split()):
+        return []
+    from riskwake.pipeline.alerts.notifier import Notifier
+
+    return [Notifier(url, position) for position, url in enumerate(dict.fromkeys(urls), 1)]
+
+
+def _webhooks() -> list[Destination]:
     urls = (setting("RISKWAKE_WEBHOOK_URL") or "").split()
     if not urls:
         return []

@@ -56,7 +56,7 @@ class AlertDispatcher:
     def collect(self) -> None:
         """Takes over the alerts that apps have left."""
         now = time.time_ns()
-        if self._destinations():
+        if self._open_routes():
             self._outbox.forward(
                 _ANY_SERVER,
                 range(now - LEFT_SECONDS * _SECOND, now),
@@ -64,13 +64,16 @@ class AlertDispatcher:
             )
 
     def _post(self, posting: Posting, alerts: list[Alert]) -> None:
-        for destination in [_ANY_SERVER] if self._leaves_them else self._destinations():
-            self._post_to(posting, destination, [linked(alert, self._site) for alert in alerts])
-        if self._leaves_them:  # no server may ever come
-            posting.discard(_ANY_SERVER, time.time_ns() - LEFT_SECONDS * _SECOND)
+        alerts = [linked(alert, self._site) for alert in alerts]
+        for route in self._open_routes():
+            taken = [alert for alert in alerts if not route.types or alert.type in route.types]
+            self._post_to(posting, route.name, taken)
+        if self._leaves_them:
+            self._post_to(posting, _ANY_SERVER, alerts)
+            posting.discard(_ANY_SERVER, time.time_ns() - LEFT_SECONDS * _SECOND)  # none may come
 
-    def _destinations(self) -> list[str]:
-        return [route.name for route in self._routes if not route.gone]
+    def _open_routes(self) -> list[Route]:
+        return [route for route in self._routes if not route.gone]
 
     def _post_to(self, posting: Posting, destination: str, alerts: list[Alert]) -> None:
         now = time.time_ns()

@@ -5,11 +5,12 @@ import threading
 import time
 
 from riskwake.pipeline.alerts.alert import decoded
-from riskwake.pipeline.alerts.destinations import Destination, Gone, Undelivered
+from riskwake.pipeline.alerts.destinations import Destination
+from riskwake.pipeline.alerts.undelivered import Gone, Refused, Undelivered
 from riskwake.pipeline.metrics.pipeline import ALERTS
 from riskwake.store.outbox import Outbox, OutboxMessage
-from riskwake.util.faults import log
-from riskwake.util.periodic import Periodic, cause_of
+from riskwake.util.faults import cause_of, log
+from riskwake.util.periodic import Periodic
 
 RETRY_SECONDS = (2, 5, 15, 60, 300, 1800, 3600, 7200, 18_000, 36_000)
 POLL_SECONDS = 0.5
@@ -22,7 +23,7 @@ class Route:
 
     def __init__(self, outbox: Outbox, destination: Destination) -> None:
         self._outbox, self._destination = outbox, destination
-        self.name = destination.name
+        self.name, self.types = destination.name, destination.types
         self.gone = False
         self._quiet_until = 0.0
         self._busy = threading.Lock()
@@ -43,7 +44,7 @@ class Route:
             self.gone = isinstance(error, Gone)
             asked = error.retry_after if isinstance(error, Undelivered) else 0
             self._quiet_until = time.monotonic() + asked  # for its other alerts too
-            again = None if self.gone else _next_try(message.tries, asked)
+            again = None if isinstance(error, Refused) else _next_try(message.tries, asked)
             self._outbox.settle(message, again=again)
             ALERTS.labels("retried" if again else "failed").inc()
             fate = "will try again" if again else "no more are sent" if self.gone else "gave up"

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 from riskwake.model.errors import StoreError
 from riskwake.pipeline.intake.intake import Intake
-from riskwake.server.cluster import parcels
+from riskwake.server.cluster import batches
 from riskwake.server.cluster.streams import Entry, Streams
 from riskwake.store.store import Store
-from riskwake.util.faults import FAULTS, log
-from riskwake.util.periodic import cause_of
+from riskwake.util.faults import FAULTS, cause_of, log
 
 MAX_DELIVERIES = 5
 _ENTRIES_PER_SHARD = 4
@@ -41,17 +40,17 @@ class Consumer:
     def _reclaim(self) -> None:
         for entry, deliveries in self._streams.reclaim(self._claim_seconds):
             if deliveries >= MAX_DELIVERIES:
-                self._bury(entry, f"no worker finished it in {deliveries} deliveries")
+                self._dead_letter(entry, f"no worker finished it in {deliveries} deliveries")
             else:
                 self._handle([entry])
 
     def _handle(self, entries: Sequence[Entry]) -> None:
         try:
-            self._intake.accept([span for e in entries for span in parcels.unpack(e.parcel)])
+            self._intake.accept([span for e in entries for span in batches.unpack(e.batch)])
         except Exception as error:
             if isinstance(error, StoreError):
                 self._store_failed = True
-                self._store.ping()  # raises if it is down: the entries then wait to be reclaimed
+                self._store.ping()  # raises if it is down or full, and the entries then wait
             if len(entries) > 1:
                 for entry in entries:
                     self._handle([entry])
@@ -59,10 +58,10 @@ class Consumer:
                 FAULTS.labels("store").inc()
                 log.warning("%s; entry %s will be delivered again", error, entries[0].id)
             else:
-                self._bury(entries[0], cause_of(error))
+                self._dead_letter(entries[0], cause_of(error))
         else:
             self._streams.settle(entries)
 
-    def _bury(self, entry: Entry, reason: str) -> None:
+    def _dead_letter(self, entry: Entry, reason: str) -> None:
         log.error("entry %s of shard %s is now a dead letter: %s", entry.id, entry.shard, reason)
-        self._streams.bury(entry, reason)
+        self._streams.dead_letter(entry, reason)

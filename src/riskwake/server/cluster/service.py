@@ -1,21 +1,18 @@
 """A replica. All take spans in and serve the pages and the API; workers also score."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-import sqlalchemy as sa
 from prometheus_client import Counter, Gauge
 
 from riskwake.formats.otlp.span import Span, valid_ids
 from riskwake.pipeline.intake.intake import Receipt
-from riskwake.server.cluster import parcels
+from riskwake.server.cluster import batches
 from riskwake.server.cluster.consumer import Consumer
 from riskwake.server.cluster.streams import Streams
 from riskwake.server.receiver import Receiver
 from riskwake.server.refusal import Refusal
 from riskwake.server.service import Service
 from riskwake.server.settings import ServerSettings
-from riskwake.store.postgresql import public_name
 from riskwake.util.periodic import Periodic
 
 _POLL_SECONDS, _MEASURE_SECONDS = 0.1, 5
@@ -31,9 +28,7 @@ class Replica(Service):
     def __init__(self, settings: ServerSettings) -> None:
         assert settings.broker is not None
         self.streams = Streams(settings.broker)
-        # A worker that freezes must lose its locks by the time that it loses its entries.
-        store = _ending_idle_transactions(settings.store, settings.claim_seconds)
-        super().__init__(replace(settings, store=store))
+        super().__init__(settings)
         self.receiver = Receiver(self._enqueue, settings.max_body_bytes)
         self._consumer = Consumer(self.streams, self.intake, self.store, settings.claim_seconds)
         watching = Periodic("broker", _MEASURE_SECONDS, self._measure_broker)
@@ -59,7 +54,7 @@ class Replica(Service):
         if self.streams.backlog() >= self.settings.max_backlog:
             raise Refusal(503, "the workers are too far behind; send these spans again shortly")
         usable = [span for span in spans if valid_ids(span.trace_id, span.id)]
-        self.streams.append(parcels.pack(usable))
+        self.streams.append(batches.pack(usable))
         QUEUED.inc(len(usable))
         receipt = Receipt()
         reason = "a trace id has 16 bytes and a span id 8, and neither is all zeros"
@@ -70,10 +65,3 @@ class Replica(Service):
         BACKLOG.set(self.streams.backlog())
         BACKLOG_AGE.set(self.streams.backlog_seconds())
         DEAD.set(self.streams.dead_count())
-
-
-def _ending_idle_transactions(store: str, seconds: float) -> str:
-    public_name(store)  # which names the cause, if the URL is malformed
-    url, limit = sa.make_url(store), f"-c idle_in_transaction_session_timeout={seconds * 1000:.0f}"
-    options = " ".join([limit, *url.normalized_query.get("options", ())])
-    return url.update_query_dict({"options": options}).render_as_string(hide_password=False)

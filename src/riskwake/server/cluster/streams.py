@@ -1,19 +1,20 @@
-"""The streams of parcels. Delivery, ownership and reclaiming are Valkey's own."""
+"""The streams of batches. Delivery, ownership and reclaiming are Valkey's own."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from riskwake.model.errors import StoreError
+from riskwake.server.cluster.batches import SHARDS
 from riskwake.server.cluster.nodes import Nodes
-from riskwake.server.cluster.parcels import SHARDS
 
 # Workers share one name: an entry is reclaimed for being idle, whoever held it, and so no list of
 # dead consumers grows.
 _GROUP, _CONSUMER = "workers", "worker"
 _PAGE = 100
+# An entry holds its batch in the field `parcel`, as the entries of 0.1.0 do.
 
 # Both keys have one hash tag, so each move is atomic in a cluster too.
-_BURY = """
+_DEAD_LETTER = """
 if redis.call('XACK', KEYS[1], ARGV[1], ARGV[2]) == 1 then
     redis.call('XADD', KEYS[2], '*', 'parcel', ARGV[3], 'reason', ARGV[4])
     redis.call('XDEL', KEYS[1], ARGV[2])
@@ -39,7 +40,7 @@ return math.max(0, redis.call('TIME')[1] * 1000 - string.match(first[1], '%d+'))
 class Entry(NamedTuple):
     shard: int
     id: str
-    parcel: bytes
+    batch: bytes
     reason: str = ""
     """Why it is a dead letter, if it is one."""
 
@@ -61,9 +62,9 @@ class Streams:
     def close(self) -> None:
         self._nodes.close()
 
-    def append(self, parcels: Iterable[tuple[int, bytes]]) -> None:
+    def append(self, batches: Iterable[tuple[int, bytes]]) -> None:
         """Returns once they are on the broker's disk."""
-        keyed = ((live_key(shard), parcel) for shard, parcel in parcels)
+        keyed = ((live_key(shard), batch) for shard, batch in batches)
         self._nodes.run([(key, ("XADD", key, "*", "parcel", p)) for key, p in keyed], durably=True)
 
     def backlog(self) -> int:
@@ -104,8 +105,8 @@ class Streams:
         keyed = ((live_key(entry.shard), entry.id) for entry in entries)
         self._nodes.run([(key, ("EVAL", _SETTLE, 1, key, _GROUP, id_)) for key, id_ in keyed])
 
-    def bury(self, entry: Entry, reason: str) -> None:
-        self._move(_BURY, entry, _GROUP, entry.id, entry.parcel, reason)
+    def dead_letter(self, entry: Entry, reason: str) -> None:
+        self._move(_DEAD_LETTER, entry, _GROUP, entry.id, entry.batch, reason)
 
     def dead_count(self) -> int:
         return sum(self._nodes.run([(key, ("XLEN", key)) for key in map(dead_key, range(SHARDS))]))
@@ -122,7 +123,7 @@ class Streams:
                     start = f"({page[-1][0].decode()}"
 
     def revive(self, entry: Entry) -> None:
-        self._move(_REVIVE, entry, entry.id, entry.parcel)
+        self._move(_REVIVE, entry, entry.id, entry.batch)
 
     def discard(self, entry: Entry) -> None:
         key = dead_key(entry.shard)

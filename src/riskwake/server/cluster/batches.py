@@ -21,7 +21,7 @@ def shard_of(span: Span) -> int:
 
 
 def pack(spans: Sequence[Span]) -> Iterator[tuple[int, bytes]]:
-    """Parcels, each with its shard."""
+    """Batches, each with its shard."""
     by_shard: defaultdict[int, list[Span]] = defaultdict(list)
     for span in spans:
         by_shard[shard_of(span)].append(span)
@@ -38,22 +38,22 @@ def _encode(spans: list[Span]) -> bytes:
         {name: getattr(span, name) for name in _FIELDS} | {"resource": places[id(span.resource)]}
         for span in spans
     ]
-    parcel = {"version": _VERSION, "resources": list(resources.values()), "spans": rows}
-    return json.dumps(parcel, separators=(",", ":")).encode()
+    batch = {"version": _VERSION, "resources": list(resources.values()), "spans": rows}
+    return json.dumps(batch, separators=(",", ":")).encode()
 
 
 def unpack(body: bytes) -> list[Span]:
-    parcel = json.loads(body)
-    if parcel["version"] != _VERSION:
-        raise ValueError("the parcel is from a newer riskwake")
+    batch = json.loads(body)
+    if batch["version"] != _VERSION:
+        raise ValueError("the batch is from a newer riskwake")
     return [
         Span(
             **row
             | {
-                "resource": parcel["resources"][row["resource"]],
+                "resource": batch["resources"][row["resource"]],
                 "links": list(map(tuple, row["links"])),
                 "events": list(map(tuple, row["events"])),
             }
         )
-        for row in parcel["spans"]
+        for row in batch["spans"]
     ]
