@@ -43,6 +43,12 @@ class Sinks:
             with contained(name):
                 sink.publish(event)
 
+    def record(self, event: Event) -> None:
+        """Updates the event's run in the store and at the server. Nobody else hears of it."""
+        for name in self._all.keys() & {"store", "server"}:
+            with contained(name):
+                self._all[name].publish(event)
+
     def confirm_remote(self, timeout: float) -> bool:
         """Blocks. Whether a server has acknowledged all that was published so far."""
         return self._remote is not None and self._remote.confirm(timeout)
