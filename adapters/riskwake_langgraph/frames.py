@@ -8,14 +8,30 @@ from __future__ import annotations
 
 import dataclasses
 import weakref
-from collections import Counter
-from collections.abc import Hashable, Iterator, Set
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator, Set
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from riskwake_langgraph.copies import Copy
 
 Writes = list[tuple[str, Any]]
+
+
+class Triggers:
+    """What a task's children have done, indexed so that a wide fan-out is not searched."""
+
+    def __init__(self) -> None:
+        self.writers: defaultdict[str, list[tuple[Frame, int]]] = defaultdict(list)
+        """For each routing channel, who wrote it and in which superstep."""
+        self.senders: defaultdict[Hashable, dict[Frame, None]] = defaultdict(dict)
+        """Of a `Send`: by superstep, node and the id of the argument, or None for any."""
+        self.returners: defaultdict[int, dict[Frame, Any]] = defaultdict(dict)
+        """By the id of what they returned, which is held so that the id is not used again."""
+        self.steps_of: defaultdict[str, set[str]] = defaultdict(set)
+        self.heads_of: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        """Both are by the children's name."""
 
 
 @dataclass(eq=False, kw_only=True)
@@ -34,8 +50,7 @@ class Frame:
     """Its own and its descendants'."""
     heads: tuple[str, ...] = ()
     """The steps that led to it."""
-    tails: tuple[str, ...] = ()
-    """The steps that its result rests on."""
+    _tails: dict[str, None] = field(default_factory=dict)
     children: list[Frame] = field(default_factory=list)
     writes: Copy[Writes] | None = None
     handled_error: BaseException | None = None
@@ -60,12 +75,23 @@ class Frame:
     """Children from the attempt before that this one has yet to meet."""
     marker: Hashable = None
     waves: int = 0
-    triggered_by: dict[str, list[tuple[Frame, int, Any]]] = field(default_factory=dict)
-    """For each channel, the children that wrote it, with their superstep and what they wrote."""
+
+    @cached_property
+    def triggers(self) -> Triggers:
+        return Triggers()
 
     @property
     def parent(self) -> Frame | None:
         return self.above() if self.above else None
+
+    @property
+    def tails(self) -> tuple[str, ...]:
+        """The steps that its result rests on."""
+        return tuple(self._tails)
+
+    @tails.setter
+    def tails(self, steps: Iterable[str]) -> None:
+        self._tails = dict.fromkeys(steps)
 
     @property
     def replayable(self) -> bool:
@@ -79,14 +105,21 @@ class Frame:
     def add(self, child: Frame) -> None:
         child.above = weakref.ref(self)
         self.children.append(child)
+        if child.steps:
+            self.triggers.steps_of[child.name].update(child.steps)
+            self.triggers.heads_of[child.name].update(dict.fromkeys(child.heads))
 
     def own(self, step_id: str) -> None:
         self.steps.append(step_id)
+        if parent := self.parent:
+            parent.triggers.steps_of[self.name].add(step_id)
         for frame in self.lineage():
             frame.steps_within.add(step_id)
 
-    def advance(self, used: Set[str] | tuple[str, ...], made: tuple[str, ...]) -> None:
-        self.tails = (*(s for s in self.tails if s not in used and s not in made), *made)
+    def advance(self, used: Iterable[str], made: Collection[str]) -> None:
+        self._tails.update(dict.fromkeys(made))  # first, since another thread may be reading
+        for step in set(used).difference(made):
+            self._tails.pop(step, None)
 
     def lineage(self) -> Iterator[Frame]:
         frame: Frame | None = self

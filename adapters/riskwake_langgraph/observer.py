@@ -13,7 +13,7 @@ from riskwake_langgraph.guard import Guard
 from riskwake_langgraph.internals import Task, is_state
 from riskwake_langgraph.logprobs import signals_of
 from riskwake_langgraph.messages import added, as_messages, last_items, reply_fields
-from riskwake_langgraph.state import Fingerprint, fields_of
+from riskwake_langgraph.state import InputCheck, fields_of
 from riskwake_langgraph.turn import Turn
 
 
@@ -25,14 +25,14 @@ class Observer:
         self._given = dict(fields_of(task.input))
         self._last_items = last_items(task.input)
         checked = turn.trail.keeps_writes and task.name != START
-        self._fingerprint = Fingerprint(task) if checked else None
+        self._input_check = InputCheck(task) if checked else None
 
     def finish(self, error: BaseException | None, guard: Guard | None) -> None:
         turn, frame = self._turn, self._turn.frame
         step_id: dict[str, Any] = {"id": guard.step_id} if guard else {}
         writes = list(self._task.writes) if error is None else []
         updates = [(channel, value) for channel, value in writes if is_state(channel)]
-        frame.mutates = bool(self._fingerprint and self._fingerprint.changed_beyond(dict(updates)))
+        frame.mutates = bool(self._input_check and self._input_check.changed_beyond(dict(updates)))
         if error is not None:
             frame.error = error
             if guard:

@@ -2,17 +2,10 @@
 
 import dataclasses
 from collections.abc import Mapping
-from contextlib import suppress
-from operator import attrgetter
 from typing import Any
 
-from langchain_core.messages import BaseMessage
-
-from riskwake.adapter import plain
-from riskwake_langgraph.copies import is_handle, pickled
+from riskwake.replay.mutation import MutationCheck
 from riskwake_langgraph.internals import Task
-
-_message_fields = attrgetter("__dict__", "__pydantic_extra__")
 
 
 def fields_of(state: Any) -> Mapping[str, Any]:
@@ -23,13 +16,13 @@ def fields_of(state: Any) -> Mapping[str, Any]:
     return getattr(state, "__dict__", None) or {"__root__": state}
 
 
-class Fingerprint:
-    """Taken before a task runs."""
+class InputCheck:
+    """Made before a task runs."""
 
     def __init__(self, task: Task) -> None:
         self._task = task
         self._before = [
-            (key, value, _print(value), _size(value))
+            (key, value, MutationCheck(value), _size(value))
             for key, value in fields_of(task.input).items()
         ]
 
@@ -38,19 +31,10 @@ class Fingerprint:
         return any(
             (_size(value) < size and self._task.is_merged(key))
             if written.get(key) is value
-            else _print(value) != before
-            for key, value, before, size in self._before
+            else check.changed()
+            for key, value, check, size in self._before
         )
 
 
 def _size(value: Any) -> int:
     return len(value) if isinstance(value, list | dict | set) else 0
-
-
-def _print(value: Any) -> Any:
-    if isinstance(value, str) or is_handle(value):
-        return value
-    if type(value) is list and value and isinstance(value[-1], BaseMessage):
-        with suppress(AttributeError):  # bare fields pickle several times faster than messages
-            value = list(map(_message_fields, value))
-    return pickled(value) or plain(value)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterator
+from itertools import filterfalse
 from typing import Any
 
 from langgraph.types import Send
@@ -71,11 +72,15 @@ class Trail:
             if (parent := frame.parent) is None:
                 return
             parent.advance(frame.heads, frame.tails)
+            triggers = parent.triggers
             for channel, value in writes:
-                if channel == RETURN or not is_state(channel):
-                    parent.triggered_by.setdefault(channel, []).append(
-                        (frame, task.superstep, value)
-                    )
+                if channel == RETURN:
+                    triggers.returners[id(value)][frame] = value
+                elif channel == SENDS and isinstance(value, Send):
+                    for argument in (id(value.arg), None):
+                        triggers.senders[task.superstep, value.node, argument][frame] = None
+                elif not is_state(channel):
+                    triggers.writers[channel].append((frame, task.superstep))
 
     def _place(self, task: Task, parent: Frame, bound: bool) -> Frame:
         key = self._key(task, parent)
@@ -104,6 +109,7 @@ class Trail:
             parent.add(frame)
         if frame.replay is None:
             frame.heads = frame.tails = heads
+            parent.triggers.heads_of[task.name].update(dict.fromkeys(heads if task.is_call else ()))
             frame.input = task.input
             self.by_namespace[task.namespace] = frame
         return frame
@@ -143,32 +149,24 @@ class Trail:
             return tuple(step for sender in senders for step in sender.tails)
         if task.is_call:
             # Calls of one function are a fan-out, unless one's result is the other's argument.
-            peers = {s for child in parent.children if child.name == task.name for s in child.steps}
-            inputs = [
-                s for child in parent.children if child.name == task.name for s in child.heads
-            ]
-            return tuple(s for s in (*parent.tails, *inputs) if s not in peers)
+            peers, inputs = parent.triggers.steps_of[task.name], parent.triggers.heads_of[task.name]
+            return tuple(filterfalse(peers.__contains__, (*parent.tails, *inputs)))
         return parent.tails
 
     def _senders(self, task: Task, parent: Frame) -> Iterator[Frame]:
-        written = parent.triggered_by
+        triggers = parent.triggers
         if task.is_call:
             given = [*task.input[0], *task.input[1].values()]
             given += [item for value in given if isinstance(value, list | tuple) for item in value]
-            ids = {id(value) for value in given if value is not None}
-            yield from (frame for frame, _, value in written.get(RETURN, ()) if id(value) in ids)
+            for value in given:
+                yield from () if value is None else triggers.returners.get(id(value), ())
         elif isinstance(task.path[1], int):
-            sends = [
-                (frame, send)
-                for frame, superstep, send in written.get(SENDS, ())
-                if superstep == task.superstep - 1
-                and isinstance(send, Send)
-                and send.node == task.name
-            ]
-            exact = [frame for frame, send in sends if send.arg is task.input]
-            yield from exact or (frame for frame, _ in sends)
+            sent = task.superstep - 1, task.name
+            yield from (
+                triggers.senders.get((*sent, id(task.input))) or triggers.senders[*sent, None]
+            )
         else:
             for channel in task.triggers:
-                writers = written.get(channel, [])
-                yield from (frame for frame, superstep, _ in writers if superstep < task.superstep)
+                writers = triggers.writers[channel]
+                yield from (frame for frame, superstep in writers if superstep < task.superstep)
                 writers[:] = [writer for writer in writers if writer[1] >= task.superstep]

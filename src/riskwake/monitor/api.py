@@ -1,23 +1,28 @@
 """`watch`, `feedback` and `flush`."""
 
+import math
 import os
-import time
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import TypeVar
+from uuid import UUID
 
 from riskwake.locate.scoring import StepScorer
-from riskwake.model.run import Outcome
+from riskwake.model.feedback import feedback_outcome
 from riskwake.monitor.adapters import adapter_for, not_among
 from riskwake.monitor.endpoint import endpoint_url
+from riskwake.monitor.flushing import flush
 from riskwake.monitor.live.watcher import Watcher, sinks_of_recent_runs
 from riskwake.monitor.settings import Candidates, Check, Hook, OnAlarm, Place, Requested, Settings
 from riskwake.monitor.sinks.fanout import Sinks
-from riskwake.monitor.sinks.tracing import flush_spans
+from riskwake.monitor.sinks.tracing import exporter_names, users_provider
 from riskwake.recover.settings import Recovery
 from riskwake.store.location import store_url
-from riskwake.util.arguments import is_name, require
-from riskwake.util.background import FLUSH_SECONDS, flush_workers
+from riskwake.util.arguments import is_between, is_name, require
 from riskwake.util.faults import contained, warn_once
+from riskwake.util.threads import set_up
+
+__all__ = ["feedback", "flush", "watch"]
 
 App = TypeVar("App")
 
@@ -66,7 +71,7 @@ def watch(
         recover=recover,
         profile=profile,
         scorer=scorer,
-        store=store_url(store),
+        store=set_up(partial(store_url, store)),
         endpoint=endpoint_url(endpoint),
         signals=(signals,) if isinstance(signals, str) else signals,
         hooks=hooks,
@@ -75,9 +80,16 @@ def watch(
         content=content,
         redact=redact,
     )
-    adapter, sinks = adapter_for(target), Sinks(settings)
+    return set_up(partial(_watch, target, settings))
+
+
+def _watch(target: App, settings: Settings) -> App:
+    adapter, sinks, recover = adapter_for(target), Sinks(settings), settings.recover
     watched: App = adapter.watch(target, Watcher(settings, sinks))
     _sinks_by_destination[settings.store, settings.endpoint] = sinks
+    with contained("spans"):
+        if exporter_names():
+            users_provider()  # loads them now, and not in the first call
     if recover and recover.nodes:
         with contained("adapter"):
             for name in not_among(recover.nodes, adapter.examine(watched).nodes):
@@ -86,36 +98,38 @@ def watch(
 
 
 def feedback(
-    run_id: str,
+    run_id: str | UUID,
     *,
-    success: bool,
+    success: bool | None = None,
+    score: float | None = None,
+    threshold: float | None = None,
     reason: str | None = None,
     store: Place | None = None,
     endpoint: str | None = None,
 ) -> None:
     """Says how a run really turned out. It overrules the check, and never rolls back.
 
+    `run_id` may also be the framework's own id for the run, its trace's id, or its thread's, which
+    means the thread's newest run. Without `success`, a `score` below the `threshold` is a failure;
+    for scores from 0 to 1 that is 0.5 by default.
+
     It goes where the run went. For a run of another process, give the `store` or `endpoint` that
     `watch` had; with neither, it goes where this process's watched apps write, or to the defaults.
     """
+    run_id = str(run_id) if isinstance(run_id, UUID) else run_id
     require(is_name(run_id), f"run_id must be a run's id, not {run_id!r}")
-    require(success in (True, False), "success must be True or False")
     require(isinstance(reason, str | None), "reason must be a string")
+    require(success in (True, False, None), "success must be True or False")
+    for number in (score, threshold):
+        require(number is None or is_between(-math.inf, number), f"{number!r} is not a number")
+    outcome = feedback_outcome(None if success is None else bool(success), score, reason, threshold)
     named = store is not None or endpoint is not None
     if not named and (known := sinks_of_recent_runs.get(run_id)):
         destinations = [known]
     elif not named and _sinks_by_destination:
         destinations = list(_sinks_by_destination.values())
     else:
-        destinations = [Sinks(Settings(store=store_url(store), endpoint=endpoint_url(endpoint)))]
+        url = set_up(partial(store_url, store))
+        destinations = [Sinks(Settings(store=url, endpoint=endpoint_url(endpoint)))]
     for sinks in destinations:
-        sinks.feedback(run_id, Outcome(success=bool(success), source="feedback", reason=reason))
-
-
-def flush(timeout: float = FLUSH_SECONDS) -> bool:
-    """Waits for the store, hooks and exporters to catch up, and says whether they did in time."""
-    deadline = time.monotonic() + timeout
-    done = flush_workers(timeout)
-    with contained("spans"):
-        return flush_spans(deadline - time.monotonic()) and done
-    return False
+        sinks.feedback(run_id, outcome)

@@ -27,6 +27,7 @@ from riskwake.store.location import is_postgresql, max_bytes
 from riskwake.util.background import Worker
 from riskwake.util.faults import contained
 from riskwake.util.periodic import Periodic
+from riskwake.util.sizes import approximate_size
 
 _TEXT_FIELDS = ("content", "input", "tool_calls", "answers", "signals")
 
@@ -44,7 +45,7 @@ class ScoringProcessor(SpanProcessor):
     def on_end(self, span: ReadableSpan) -> None:
         with contained("foreign-spans"):
             if spans.RUN_ID not in (span.attributes or ()):  # `watch` stores its own
-                self._queue.submit(span)
+                self._queue.submit(span, approximate_size(dict(span.attributes or {})))
 
     def force_flush(self, timeout_millis: int = 30_000) -> bool:
         return self._queue.flush(timeout_millis / 1000)

@@ -1,5 +1,7 @@
 """Which profile a new run begins with. A run keeps that one to its end."""
 
+import threading
+import time
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -15,6 +17,7 @@ from riskwake.monitor.sinks.storage import StoreSink
 from riskwake.pipeline.prepared import Prepared, prepare
 from riskwake.store.location import is_postgresql, sqlite_path
 from riskwake.util.periodic import Periodic
+from riskwake.util.threads import in_thread, set_up
 
 __all__ = ["Prepared", "Profiles"]
 
@@ -28,20 +31,48 @@ class Profiles:
 
     def __init__(self, settings: Settings) -> None:
         self._source: _Given | _Active
+        self._answered, self._deadline = threading.Event(), 0.0
         if settings.profile:
-            self._source = _Given(load_profile(Path(settings.profile)), StoreSink(settings))
+            self._source = _Given(_read(Path(settings.profile)), StoreSink(settings))
         else:
             self._source = _active(settings.app, settings.store, settings.endpoint)
+            self._answered, self._deadline = self._source.answered, self._source.deadline
 
     def current(self) -> Prepared:
-        """Called on the app's path, so it must not wait."""
+        """Waits only in a process's first moments, so that a script's first run has it."""
+        if self._is_awaited():
+            set_up(self._wait)
         return self._source.current()
+
+    async def ready(self) -> None:
+        """Does that waiting off the event loop."""
+        if self._is_awaited():
+            await in_thread(self._wait)
+
+    def _is_awaited(self) -> bool:
+        return time.monotonic() < self._deadline and not self._answered.is_set()
+
+    def _wait(self) -> None:
+        self._answered.wait(self._deadline - time.monotonic())
+
+
+def _read(folder: Path) -> Prepared:
+    """Once for as long as its files stay the same, since an app may `watch` for every request."""
+    with suppress(OSError):
+        files = sorted(folder.iterdir())
+        return _read_version(folder.absolute(), *((f.name, f.stat().st_ctime_ns) for f in files))
+    return prepare(load_profile(folder))
+
+
+@lru_cache(_APPS_FOLLOWED)
+def _read_version(folder: Path, *version: object) -> Prepared:
+    return prepare(load_profile(folder))
 
 
 class _Given:
-    def __init__(self, profile: Profile, store: StoreSink) -> None:
-        self._prepared = prepare(profile)
-        self._unsaved = [store] if profile.id else []
+    def __init__(self, prepared: Prepared, store: StoreSink) -> None:
+        self._prepared = prepared
+        self._unsaved = [store] if prepared.model.profile.id else []
 
     def current(self) -> Prepared:
         with suppress(IndexError):  # the store needs it to locate in these runs later
@@ -56,9 +87,10 @@ class _Active:
         self._endpoint = Endpoint(endpoint) if endpoint else None
         self._prepared = prepare(Profile())
         self._polling = Periodic("profiles", POLL_SECONDS, self._poll)
-        if self._endpoint or self._store_exists():  # so that a short script's first run has it
+        self.answered, self.deadline = self._polling.has_run, 0.0
+        if self._endpoint or self._store_exists():
+            self.deadline = time.monotonic() + _FIRST_ANSWER_SECONDS
             self._polling.start()
-            self._polling.has_run.wait(_FIRST_ANSWER_SECONDS)
 
     def current(self) -> Prepared:
         self._polling.start()

@@ -119,18 +119,23 @@ class Jobs(Worker[Callable[[], object]]):
         super().__init__(name, run_each, linger=linger)
 
 
+def catch_up(timeout: float) -> bool:
+    deadline = time.monotonic() + timeout
+    for _ in range(3):  # scoring feeds spans, and spans feed exporters
+        done = [worker.flush(deadline - time.monotonic()) for worker in list(_workers)]
+    return all(done)
+
+
 def flush_workers(timeout: float = FLUSH_SECONDS) -> bool:
     """Whether all queues caught up in time, and nothing was lost since this was last asked."""
     global _losses_told
-    deadline, told = time.monotonic() + timeout, _losses_told
-    for _ in range(3):  # scoring feeds spans, and spans feed exporters
-        done = [worker.flush(deadline - time.monotonic()) for worker in list(_workers)]
+    told, done = _losses_told, catch_up(timeout)
     _losses_told = losses.total()
-    return all(done) and _losses_told == told
+    return done and _losses_told == told
 
 
 def _flush_for_the_last_time() -> None:
-    flush_workers()
+    catch_up(FLUSH_SECONDS)
     for worker in list(_workers):
         if worker.backlog:
             count_loss(worker.name, worker.backlog)

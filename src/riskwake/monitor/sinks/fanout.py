@@ -1,9 +1,11 @@
 """Everything that receives a watched app's events."""
 
+from dataclasses import replace
 from typing import Protocol
 
-from riskwake.model.events import Event
+from riskwake.model.events import Event, RunEnded
 from riskwake.model.run import Outcome
+from riskwake.monitor.naming import known_as
 from riskwake.monitor.privacy import Privacy
 from riskwake.monitor.settings import Settings
 from riskwake.monitor.sinks.announcing import AnnouncingSink
@@ -26,10 +28,8 @@ class Sinks:
     def __init__(self, settings: Settings) -> None:
         self.store = StoreSink(settings)
         for_exporters = Privacy(settings.content and content_opted_in(), settings.redact)
-        self._all: dict[str, Sink] = {
-            "store": self.store,
-            "spans": SpanSink(users_provider, for_exporters),
-        }
+        self._spans = SpanSink(users_provider, for_exporters)
+        self._all: dict[str, Sink] = {"store": self.store, "spans": self._spans}
         self._remote: RemoteSink | None = None
         if settings.endpoint:
             self._all["server"] = self._remote = RemoteSink(settings.endpoint, Privacy.of(settings))
@@ -39,6 +39,8 @@ class Sinks:
             self._all["hooks"] = HookSink(settings.hooks, settings.on_alarm)
 
     def publish(self, event: Event) -> None:
+        if isinstance(event, RunEnded) and (trace_id := self._spans.trace_id(event.run.id)):
+            event = replace(event, run=known_as(event.run, [trace_id]))
         for name, sink in self._all.items():
             with contained(name):
                 sink.publish(event)

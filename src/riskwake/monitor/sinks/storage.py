@@ -56,10 +56,11 @@ class StoreSink:
 
     def feedback(self, run_id: str, outcome: Outcome) -> None:
         def give(local: "Local") -> None:
+            meant = run_id if local.store.load(run_id) else local.store.latest_in(run_id)
             # Unless a server will, the intake also locates the error, counts and alerts.
             giver = local.store.give_feedback if self._has_server else local.intake.feedback
-            giver(run_id, self._privacy.outcome(outcome))
-            if not self._has_server and local.store.load(run_id) is None:
+            giver(meant or run_id, self._privacy.outcome(outcome))
+            if not self._has_server and meant is None:
                 warn_once(
                     f"feedback names a run that {local.store.name} lacks (it takes the whole id); "
                     "it is kept for a week, in case the run comes"

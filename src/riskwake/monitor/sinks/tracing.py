@@ -16,6 +16,7 @@ from riskwake.model.run import Outcome
 from riskwake.monitor.privacy import Privacy
 from riskwake.util.background import Worker
 from riskwake.util.environment import setting
+from riskwake.util.exiting import at_exit
 from riskwake.util.faults import contained, warn_once
 
 if TYPE_CHECKING:
@@ -56,6 +57,12 @@ class SpanSink:
         elif isinstance(event, RunEnded):
             self._catch_up([open_trace])
             self._end(open_trace, event)
+
+    def trace_id(self, run_id: str) -> str | None:
+        """Of a call that is under way."""
+        open_trace = self._traces.get(run_id)
+        span = open_trace.root.get_span_context() if open_trace else None
+        return f"{span.trace_id:032x}" if span and span.is_valid else None
 
     def feedback(self, run_id: str, outcome: Outcome) -> None:
         """A span that has ended cannot be amended."""
@@ -154,4 +161,5 @@ def _from_environment() -> "TracerProvider | None":
             continue
         with contained("spans"):
             provider.add_span_processor(BatchSpanProcessor(installed[name].load()()))
+    at_exit(provider.force_flush)  # its own `atexit` is skipped in a child of `multiprocessing`
     return provider
