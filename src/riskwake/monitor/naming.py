@@ -20,7 +20,7 @@ def named(run: Run, metadata: Mapping[str, Any] | None, external_ids: Iterable[o
         own, span = identity.get().metadata, trace.get_current_span().get_span_context()
         # Ours are also the first, and so stay when there are too many.
         run = run.replace(metadata=bounded({**own, **run.metadata, **(metadata or {}), **own}))
-        run = known_as(run, [*external_ids, span.is_valid and f"{span.trace_id:032x}"])
+        return known_as(run, [*external_ids, span.is_valid and f"{span.trace_id:032x}"])
     return run
 
 
