@@ -19,7 +19,7 @@ from riskwake.monitor.privacy import Privacy
 from riskwake.monitor.settings import Settings
 from riskwake.monitor.sinks.announcing import deliver_soon
 from riskwake.monitor.sinks.hooks import HookSink
-from riskwake.pipeline.alerts.destinations import webhooks_from_environment
+from riskwake.pipeline.alerts.destinations import destinations_from_environment
 from riskwake.pipeline.intake.intake import Intake
 from riskwake.pipeline.intake.profile_cache import ProfileCache
 from riskwake.pipeline.notices import FeedbackGiven, RunFailed
@@ -37,7 +37,7 @@ class ScoringProcessor(SpanProcessor):
         self._settings, self._app, self._max_bytes = settings, app, max_bytes()
         self._profile = load_profile(Path(settings.profile)) if settings.profile else None
         self._hooks = HookSink(settings.hooks, None)
-        self._has_webhooks = bool(webhooks_from_environment())
+        self._has_webhooks = bool(destinations_from_environment())
         self._queue: Worker[ReadableSpan] = Worker("foreign-spans", self._take, linger=0.2)
         self._chores = Periodic("silence", 5, self._attend)
         self._made: tuple[Local, Intake] | None = None

@@ -4,7 +4,7 @@ import os
 import threading
 from dataclasses import dataclass
 
-from riskwake.pipeline.alerts.destinations import webhooks_from_environment
+from riskwake.pipeline.alerts.destinations import destinations_from_environment
 from riskwake.pipeline.alerts.dispatcher import AlertDispatcher
 from riskwake.pipeline.intake.intake import Intake
 from riskwake.pipeline.intake.profile_cache import ProfileCache
@@ -27,7 +27,7 @@ def open_local(url: str) -> Local:
     with _locks.setdefault(key, threading.Lock()):
         if key not in _opened:
             store = Store(url)
-            dispatcher = AlertDispatcher(store.outbox, webhooks_from_environment(), site=None)
+            dispatcher = AlertDispatcher(store.outbox, destinations_from_environment(), site=None)
             dispatcher.start()
             _opened[key] = Local(
                 store, dispatcher, Intake(store, ProfileCache(store.profiles), dispatcher)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from riskwake.model.events import AlarmRaised, AttentionNeeded, Event, RunEnded
 from riskwake.model.run import Outcome, Run
 from riskwake.monitor.sinks.storage import StoreSink
-from riskwake.pipeline.alerts.destinations import webhooks_from_environment
+from riskwake.pipeline.alerts.destinations import destinations_from_environment
 from riskwake.pipeline.metrics.runs import count
 from riskwake.pipeline.notices import RunFailed
 from riskwake.util.background import Jobs
@@ -24,7 +24,7 @@ _measured_at: dict[str, float] = {}  # by app, since an app may call `watch` for
 class AnnouncingSink:
     def __init__(self, store: StoreSink) -> None:
         self._store = store
-        self._has_webhooks = bool(webhooks_from_environment())
+        self._has_webhooks = bool(destinations_from_environment())
 
     def publish(self, event: Event) -> None:
         count(event)
