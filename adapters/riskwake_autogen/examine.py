@@ -11,7 +11,7 @@ from autogen_core.tools import BaseTool, StaticWorkbench, Workbench
 from riskwake.adapter import Examination
 from riskwake_autogen import internals, parts
 from riskwake_autogen.app import watcher_of
-from riskwake_autogen.models import model_name
+from riskwake_autogen.request import model_name
 from riskwake_autogen.tools import CODE_TOOL
 
 TESTED_VERSIONS = ("0.7.5",)

@@ -11,7 +11,7 @@ from autogen_agentchat.messages import BaseChatMessage, ToolCallExecutionEvent
 from riskwake.adapter import Entry, ToolCall, as_text
 from riskwake_autogen import internals, parts, tools
 from riskwake_autogen.intercept import Invoked
-from riskwake_autogen.place import Place
+from riskwake_autogen.place import Place, current_place
 from riskwake_autogen.streams import holding_back, is_token, last, stream_of
 
 # Someone who joins late reads the whole history; older messages reach them through newer ones.
@@ -25,9 +25,26 @@ def on_messages(place: Place, invoked: Invoked) -> Any:
 
 
 def on_messages_stream(place: Place, invoked: Invoked) -> Any:
+    items = invoked.stream()
+    if isinstance(invoked.owner, AssistantAgent):
+        items = _noting_failed_calls(invoked.owner, items)
     if _is_no_new_turn(place, invoked.owner):
-        return invoked()
-    return holding_back(Response, _turn(place, invoked, invoked.stream()))
+        return items
+    return holding_back(Response, _turn(place, invoked, items))
+
+
+async def _noting_failed_calls(
+    agent: AssistantAgent, items: AsyncGenerator[Any, None]
+) -> AsyncGenerator[Any, None]:
+    """Here and not in the turn, since `on_messages` keeps these events to itself."""
+    async with aclosing(items):
+        async for item in items:
+            is_own = isinstance(item, ToolCallExecutionEvent) and item.source == agent.name
+            here = current_place() if is_own else None
+            if here and here.subject is agent and not (here.outlived or item.id in here.call_ids):
+                here.call_ids.add(item.id)  # a subclass's method passes the same event on
+                await tools.note_failures(here, item)
+            yield item
 
 
 def on_approval(place: Place, invoked: Invoked) -> Any:
@@ -91,8 +108,6 @@ class _Turn:
             async with aclosing(source):
                 async for item in source:
                     scene.raise_if_ended()  # AutoGen takes a refused tool call for a result
-                    if isinstance(item, ToolCallExecutionEvent) and here.frame.resumable:
-                        await tools.note_failures(here, item)
                     if not is_token(item):
                         outputs.append(item)
                     yield item

@@ -16,7 +16,7 @@ from langgraph.pregel import Pregel
 from riskwake.adapter import Examination
 from riskwake_langgraph.graph import watcher_of
 from riskwake_langgraph.internals import Graph, node_names
-from riskwake_langgraph.logprobs import can_give_logprobs, model_name
+from riskwake_langgraph.logprobs import has_logprobs_flag, model_name
 
 TESTED_VERSIONS = ("1.3.",)
 _MAX_OBJECTS = 50_000
@@ -41,7 +41,7 @@ def examine(graph: Graph) -> Examination:
         tools=sorted({part.name for part in parts if isinstance(part, BaseTool)}),
         models={
             model_name(part): bool(
-                getattr(part, "logprobs", None) or (asked and can_give_logprobs(part, {}))
+                getattr(part, "logprobs", None) or (asked and has_logprobs_flag(part, {}))
             )
             for part in parts
             if isinstance(part, BaseChatModel)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from langchain_core.messages import (
@@ -16,7 +16,8 @@ from langchain_core.messages import (
 from langgraph.types import Overwrite
 from pydantic import BaseModel
 
-from riskwake.adapter import ToolCall, plain
+from riskwake.adapter import plain
+from riskwake_langgraph.replies import reading_of
 from riskwake_langgraph.state import fields_of
 
 
@@ -79,43 +80,4 @@ def digest(value: Any) -> str:
 
 def reply_fields(message: BaseMessage) -> dict[str, Any]:
     """The fields of a Step that a reply gives."""
-    if not isinstance(message, AIMessage):
-        return {}
-    usage: Mapping[str, Any] = message.usage_metadata or {}
-    return {
-        "tool_calls": [
-            ToolCall(name=call["name"], arguments=plain(call["args"]), id=call["id"])
-            for call in message.tool_calls
-        ],
-        "input_tokens": usage.get("input_tokens"),
-        "output_tokens": usage.get("output_tokens"),
-    }
-
-
-def with_notes(
-    prompt: Sequence[BaseMessage], before: str | None, after: str | None
-) -> list[BaseMessage]:
-    """Puts notes around the last user turn, since some models refuse two such turns in a row."""
-    if before is None and after is None:
-        return list(prompt)
-    last = prompt[-1] if prompt else None
-    if isinstance(last, HumanMessage) and isinstance(last.content, str):
-        text = "\n\n".join(filter(None, (before, last.content, after)))
-        return [*prompt[:-1], last.model_copy(update={"content": text})]
-    return [*prompt, HumanMessage("\n\n".join(filter(None, (before, after))))]
-
-
-def with_text(message: BaseMessage, text: str) -> BaseMessage:
-    if text == str(message.text):
-        return message
-    if isinstance(message.content, str):
-        return message.model_copy(update={"content": text})
-    blocks: list[Any] = []
-    rest = text
-    for block in message.content:
-        if isinstance(block, dict) and block.get("type") != "text":
-            blocks.append(block)
-        elif rest:
-            blocks.append({**block, "text": rest} if isinstance(block, dict) else rest)
-            rest = ""
-    return message.model_copy(update={"content": blocks})
+    return reading_of(message).step_fields() if isinstance(message, AIMessage) else {}

@@ -1,46 +1,45 @@
 """The hooks on a chat model's native stream, which bypasses the method that `on_model` hooks."""
 
 import functools
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import aclosing, closing, contextmanager
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessageChunk
+from langchain_core.messages import AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import add_ai_message_chunks
+from langchain_core.outputs import ChatGeneration, ChatResult
 
+from riskwake.replay.sampling import Sample
 from riskwake_langgraph import internals
 from riskwake_langgraph.request import Request
 from riskwake_langgraph.turn import current_turn
 
 
 class _Tap:
-    """Notes one stream as it passes. It is read again only if our logprobs flag is refused."""
+    """Notes a stream as it passes."""
 
     def __init__(self, request: Request) -> None:
-        self.request, self.unread = request, True
-        self._chunks: list[AIMessageChunk] = []
+        self.request, self.sampling = request, request.sampling()
 
     @contextmanager
-    def reading(self) -> Iterator[None]:
-        request, self.unread = self.request, False
-        try:
-            yield
-        except Exception as error:
-            self.unread = not self._chunks and request.flag.drop_for(error)
-            if not self.unread:
-                request.failed(error)
-                self._chunks.clear()
-                raise
-        finally:
-            if self._chunks:
-                with request.turn.recorder.observing():
-                    request.offer(None, add_ai_message_chunks(*self._chunks))
-                    request.choose()
+    def reading(self, sample: Sample[BaseMessage, ChatResult]) -> Iterator[Callable[[Any], Any]]:
+        """Gives what each chunk must go through on its way to the app."""
+        chunks: list[AIMessageChunk] = []
 
-    def passed_on(self, chunk: AIMessageChunk) -> Any:
-        self._chunks.append(chunk)
-        return self.request.flag.stripped(chunk)
+        def passed_on(chunk: AIMessageChunk) -> Any:
+            chunks.append(chunk)
+            sample.seen = True
+            return self.request.cleaned_message(chunk, sample.removals)
+
+        with sample:
+            try:
+                yield passed_on
+            finally:
+                if chunks:
+                    with self.request.turn.recorder.observing():
+                        whole = ChatGeneration(message=add_ai_message_chunks(*chunks))
+                        sample.reply = ChatResult(generations=[whole])
 
 
 def _tap(
@@ -65,16 +64,16 @@ def install() -> None:
         if (tap := _tap(model, input, kwargs, is_async=False)) is None:
             yield from own_stream(model, input, config, **kwargs)
             return
-        request = tap.request
-        while tap.unread:
-            chunks = own_stream(model, request.prompt, config, **request.flag.kwargs)
-            with tap.reading(), closing(chunks):
+        for sample in tap.sampling:
+            prompt, sent = tap.request.arguments(sample)
+            chunks = own_stream(model, prompt, config, **sent)
+            with tap.reading(sample) as passed_on, closing(chunks):
                 while True:
-                    with request.turn.running(in_model=True):
+                    with tap.request.turn.running(in_model=True):
                         chunk = next(chunks, None)
                     if chunk is None:
                         break
-                    yield tap.passed_on(chunk)
+                    yield passed_on(chunk)
 
     @functools.wraps(own_astream)
     async def astream(
@@ -85,17 +84,17 @@ def install() -> None:
                 async for chunk in chunks:
                     yield chunk
             return
-        request = tap.request
-        while tap.unread:
-            chunks = own_astream(model, request.prompt, config, **request.flag.kwargs)
-            with tap.reading():
+        for sample in tap.sampling:
+            prompt, sent = tap.request.arguments(sample)
+            chunks = own_astream(model, prompt, config, **sent)
+            with tap.reading(sample) as passed_on:
                 async with aclosing(chunks):
                     while True:
-                        with request.turn.running(in_model=True):
+                        with tap.request.turn.running(in_model=True):
                             chunk = await anext(chunks, None)
                         if chunk is None:
                             break
-                        yield tap.passed_on(chunk)
+                        yield passed_on(chunk)
 
     BaseChatModel.stream = stream  # type: ignore[method-assign,assignment]
     BaseChatModel.astream = astream  # type: ignore[method-assign,assignment]

@@ -1,22 +1,33 @@
-"""One call of a chat model by a watched task: what we add to it, and the step that it makes."""
+"""One call of a LangChain chat model, in the terms of riskwake's sampling loop."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from langchain_core.caches import BaseCache
+from langchain_core.globals import get_llm_cache
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.outputs import ChatResult
 
-from riskwake.adapter import ModelCall, ToolCall
+from riskwake.adapter import Step, ToolCall
+from riskwake.replay.chat_request import ChatRequest, Reading, Removals, Role, joined
+from riskwake.replay.sampling import Sample, Sampling
 from riskwake_langgraph import internals
 from riskwake_langgraph.guard import Guard
-from riskwake_langgraph.logprobs import LogprobsFlag, model_name, signals_of
-from riskwake_langgraph.messages import reply_fields, with_notes
+from riskwake_langgraph.logprobs import has_logprobs_flag, model_name, signals_of
+from riskwake_langgraph.replies import blocks_of, is_thinking, reading_of, untagged
 from riskwake_langgraph.turn import Turn
 
-_SHAPES_THE_REPLY = ("format", "schema", "mime_type", "json", "grammar", "output_config", "text")
+_ENDPOINT = ("openai_api_base", "azure_endpoint", "deployment_name", "base_url", "endpoint")
+_ROLES: dict[str, Role] = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("tool", "function"), "tool"),
+    "assistant": "assistant",
+}
+_RECENT = 8
 
 
-class Request:
+class Request(ChatRequest[BaseMessage, ChatResult]):
     def __init__(
         self,
         turn: Turn,
@@ -26,69 +37,138 @@ class Request:
         *,
         streams: bool,
     ) -> None:
-        self.turn = turn
-        provenance, settings = turn.trail.provenance, turn.recorder.settings
-        elicits, resamples = "confidence" in settings.signals, bool(settings.candidates)
-        if (elicits or resamples) and (streams or internals.will_stream(model, **kwargs)):
-            elicits = resamples = False
-        needed = elicits or resamples or turn.recorder.recovers
-        parameters = _parameters(model, kwargs) if needed else {}
-        if _offers_remote_tools(parameters):
-            resamples = False
-            Guard(turn, "tools", ToolCall(name="remote_mcp"))  # never answered, so a barrier
+        super().__init__(
+            prompt=prompt,
+            model=str(kwargs.get("model") or model_name(model)),
+            options=vars(model) | kwargs,
+        )
+        self.turn, self._kwargs = turn, kwargs
+        self.has_cache = isinstance(model.cache, BaseCache) or (
+            model.cache is not False and get_llm_cache() is not None
+        )
+        self._has_logprobs = not internals.streams_events(model, **kwargs)
+        origin = f"{type(model).__module__} {self.model} {self.options.get('provider')}".lower()
+        self._signs = "anthropic" in origin or "claude" in origin
+        settings = turn.recorder.settings
+        if turn.recorder.recovers or settings.signals or settings.candidates:
+            self._examine(model, streams)
+
+    def _examine(self, model: BaseChatModel, streams: bool) -> None:
+        """What matters only if the call may be changed or made again."""
+        options, ends = self.options, (*self.prompt[:1], *self.prompt[-_RECENT:])
+        blocks = [block for message in ends for block in blocks_of(message)]
+        self.endpoint = str([options.get(key) for key in _ENDPOINT])
+        self.streamed = streams or internals.will_stream(model, **self._kwargs)
+        self.responses_api = internals.uses_responses_api(model, self._kwargs)
+        self.takes_logprobs_flag = (
+            self._has_logprobs
+            and has_logprobs_flag(model, self._kwargs)
+            and not options.get("logprobs")
+        )
+        asked = options.get("thinking") not in (None, False, {"type": "disabled"})
+        self.thinks = self._signs and (asked or any(map(is_thinking, blocks)))
+        self.marks_cache = any(
+            isinstance(part, dict) and (part.get("cache_control") or part.get("cachePoint"))
+            for part in (options, *blocks)
+        ) or bool(options.get("prompt_cache_options"))
+
+    def sampling(self) -> Sampling[BaseMessage, ChatResult]:
+        turn, prompt, provenance = self.turn, self.prompt, self.turn.trail.provenance
         edges = turn.edges(provenance.edges(turn.agent, prompt), for_model=True)
-        self.call: ModelCall[Any] = ModelCall(
+        parents = (provenance[edge.parent] for edge in edges)
+        return Sampling(
             turn.recorder,
             turn.agent,
+            self,
             edges=edges,
-            senders={
-                edge.parent: sender.agent
-                for edge in edges
-                if (sender := provenance[edge.parent]).kind == "agent"
-                and sender.agent != turn.agent
-            },
-            input=str(prompt[-1].text) if prompt and not provenance.source(prompt[-1]) else None,
-            model=model_name(model),
-            may_elicit=elicits and _is_free_text(parameters),
-            may_resample=resamples,
-        )
-        self.prompt = with_notes(prompt, self.call.correction, self.call.request)
-        self._has_logprobs = not internals.streams_events(model, **kwargs)
-        wanted = self._has_logprobs and "logprobs" in settings.signals
-        self.flag = LogprobsFlag(model, kwargs, wanted=wanted)
-
-    def offer(self, reply: Any, message: BaseMessage) -> str:
-        self.flag.answered()
-        signals = signals_of(message) if self._has_logprobs else None
-        return self.call.offer(
-            (reply, message), str(message.text), signals, **reply_fields(message)
+            senders={p.id: p.agent for p in parents if p.kind == "agent" and p.agent != turn.agent},
+            input=self.text(prompt[-1]) if prompt and not provenance.source(prompt[-1]) else None,
+            is_news=turn.trail.is_news,
+            on_step=self._adopt,
         )
 
-    def choose(self) -> Any:
-        step, (reply, message) = self.call.choose()
-        self.turn.adopt(step, message)
-        return reply
+    def _adopt(self, step: Step, reply: ChatResult | None) -> None:
+        self.turn.adopt(step, reply.generations[0].message if reply else None)
 
-    def failed(self, error: BaseException) -> None:
-        with self.turn.recorder.observing():
-            if isinstance(error, Exception) and self.turn.trail.is_news(error):
-                self.turn.adopt(self.call.fail(error))
+    def arguments(self, sample: Sample[BaseMessage, ChatResult]) -> tuple[Any, dict[str, Any]]:
+        """The prompt and the keyword arguments to send."""
+        prompt, kwargs = sample.prompt, self._kwargs
+        if sample.logprobs:
+            kwargs = {**kwargs, "logprobs": True}
+        if sample.instructions and self.responses_api:
+            instructions = joined(self.options.get("instructions"), sample.instructions)
+            kwargs = {**kwargs, "instructions": instructions}
+        elif sample.instructions:
+            prompt = [SystemMessage(sample.instructions), *prompt]
+        return list(prompt), kwargs  # some clients change the list that they are given
 
+    def role(self, message: BaseMessage) -> Role:
+        if isinstance(message, SystemMessage):
+            return "system"
+        if isinstance(message, AIMessage):
+            return "prefill" if self._is_prefill(message) else "assistant"
+        return _ROLES.get(getattr(message, "role", message.type), "user")
 
-def _parameters(model: BaseChatModel, kwargs: Mapping[str, Any]) -> dict[str, Any]:
-    call = {key: value for key, value in kwargs.items() if key != "run_manager"}
-    return {**internals.call_parameters(model, **call), **call}
+    def _is_prefill(self, message: AIMessage) -> bool:
+        """Where agents share their messages, a prompt often ends in another agent's reply."""
+        if message is not self.prompt[-1] or message.response_metadata:
+            return False
+        return "prefix" in message.additional_kwargs or not self.turn.trail.provenance.source(
+            message
+        )
 
+    def text(self, message: BaseMessage) -> str:
+        return str(message.text)
 
-def _is_free_text(parameters: Mapping[str, Any]) -> bool:
-    if parameters.get("tool_choice") not in (None, "auto"):
-        return False
-    return not any(value and key.endswith(_SHAPES_THE_REPLY) for key, value in parameters.items())
+    def call_id(self, message: BaseMessage) -> str | None:
+        calls = message.tool_calls if isinstance(message, AIMessage) else None
+        return calls[0]["id"] if calls else None
 
+    def user_message(self, text: str) -> BaseMessage:
+        return HumanMessage(text)
 
-def _offers_remote_tools(parameters: Mapping[str, Any]) -> bool:
-    """The provider calls these itself, during the request, where no ledger can see them."""
-    return bool(parameters.get("mcp_servers")) or any(
-        isinstance(tool, Mapping) and str(tool.get("type")).startswith("mcp")
-        for tool in parameters.get("tools") or ()
-    )
+    def annotated(self, message: BaseMessage, before: str | None, after: str | None) -> BaseMessage:
+        if isinstance(message.content, str):
+            return message.model_copy(update={"content": joined(before, message.content, after)})
+        note = {"type": "text", "text": joined(before, after)}
+        return message.model_copy(update={"content": [*message.content, note]})
+
+    def with_thinking(self, message: BaseMessage, thinking: Any) -> BaseMessage:
+        blocks = [block for block in blocks_of(message) if not is_thinking(block)]
+        for index, block in thinking:
+            blocks.insert(index, block)
+        return message.model_copy(update={"content": blocks})
+
+    def read(self, reply: ChatResult) -> Reading:
+        message = reply.generations[0].message
+        blocks = enumerate(blocks_of(message)) if self._signs else ()
+        usage = getattr(message, "usage_metadata", None) or {}
+        return reading_of(
+            message,
+            signals=signals_of(message) if self._has_logprobs else None,
+            cached=self.has_cache and usage.get("total_cost") == 0,  # how LangChain marks a hit
+            thinking=[(index, block) for index, block in blocks if is_thinking(block)],
+        )
+
+    def cleaned(self, reply: ChatResult, removals: Removals) -> ChatResult:
+        generations = []
+        for generation in reply.generations:
+            message = self.cleaned_message(generation.message, removals)
+            changes = {"message": message, "text": self.text(message)}
+            generations.append(generation.model_copy(update=changes))
+        return reply.model_copy(update={"generations": generations})
+
+    def cleaned_message(self, message: BaseMessage, removals: Removals) -> Any:
+        content, metadata = message.content, message.response_metadata
+        if removals.tags:
+            content = untagged(content)
+        if removals.thinking and self._signs and isinstance(content, list):
+            content = [block for block in content if not is_thinking(block)]
+        if removals.logprobs and metadata.get("logprobs"):  # they would swell each checkpoint
+            metadata = {**metadata, "logprobs": None}
+        if content is message.content and metadata is message.response_metadata:
+            return message
+        return message.model_copy(update={"content": content, "response_metadata": metadata})
+
+    def admit(self, call: ToolCall) -> None:
+        Guard(self.turn, "tools", call)

@@ -1,0 +1,61 @@
+"""What a run keeps of its prompts: each agent's instructions and tools, and a few facts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice, takewhile
+from typing import Any
+
+from riskwake.model.run import AgentSpec, ToolSpec
+from riskwake.model.step import Step
+from riskwake.replay.chat_request import ChatRequest, joined
+from riskwake.replay.provider_tools import has_conversation, offered_tools
+from riskwake.risk.findings.origins import all_sourced
+from riskwake.util.plain import as_name, as_text
+
+_MAX_INSTRUCTIONS, _MAX_TOOLS, _MAX_DESCRIPTION = 16_000, 64, 500
+_MAX_STEPS_SEARCHED = 256
+
+
+def spec_of(agent: str, chat: ChatRequest[Any, Any]) -> AgentSpec:
+    system = takewhile(lambda message: chat.role(message) == "system", chat.prompt)
+    given = chat.options.get("instructions")
+    instructions = joined(given if isinstance(given, str) else None, *map(chat.text, system))
+    spec = AgentSpec(agent=as_name(agent))
+    tools = (found for tool in offered_tools(chat) for found in _specs(tool))
+    # Validating would turn an excerpt into a plain string, and hide the rest from `redact`.
+    return spec.replace(
+        instructions=as_text(instructions, _MAX_INSTRUCTIONS) or None,
+        tools=tuple(islice(tools, _MAX_TOOLS)),
+    )
+
+
+def prompt_facts(
+    chat: ChatRequest[Any, Any], draft: Step, steps: Sequence[Step]
+) -> dict[str, bool]:
+    """The fields of a step that say what its model knew beyond the run's `steps`."""
+    texts = map(chat.text, chain(chat.prompt[:1], reversed(chat.prompt)))
+    return {"sourced": all_sourced(draft, texts), "earlier_turns": _has_earlier_turns(chat, steps)}
+
+
+def _has_earlier_turns(chat: ChatRequest[Any, Any], steps: Sequence[Step]) -> bool:
+    oldest = next((m for m in chat.prompt if chat.role(m) == "assistant"), None)
+    if oldest is None:
+        return bool(chat.options.get("previous_response_id")) or has_conversation(chat)
+    text, call_id = chat.text(oldest), chat.call_id(oldest)
+    replies = (step for step in steps[:_MAX_STEPS_SEARCHED] if step.kind == "agent")
+    if call_id:
+        return all(call.id != call_id for step in replies for call in step.tool_calls)
+    return not any(step.content and step.content in text for step in replies)
+
+
+def _specs(tool: Any) -> Iterator[ToolSpec]:
+    """A framework's tool object, or any provider's JSON."""
+    if inner := _field(tool, "function") or _field(tool, "toolSpec"):
+        tool = inner if isinstance(inner, Mapping) else tool
+    for declared in _field(tool, "function_declarations") or [tool]:
+        if name := _field(declared, "name") or _field(declared, "type"):
+            description = as_text(_field(declared, "description") or "", _MAX_DESCRIPTION)
+            yield ToolSpec(name=as_name(name)).replace(description=description or None)
+
+
+def _field(item: Any, name: str) -> Any:
+    return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
