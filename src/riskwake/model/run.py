@@ -10,6 +10,9 @@ from riskwake.model.review import Review
 from riskwake.model.suspects import Suspects
 
 Status = Literal["running", "paused", "ended", "abandoned"]
+Action = Literal[
+    "executed", "replayed", "undone", "undo_failed", "undo_interrupted", "refused", "orphaned"
+]
 Decision = Literal["rolled_back", "dry_run", "declined", "blocked", "over_budget", "undo_failed"]
 
 
@@ -45,9 +48,7 @@ class Effect(Record):
     """What recovery did with one call that touches the world."""
 
     tool: str
-    action: Literal[
-        "executed", "replayed", "undone", "undo_failed", "undo_interrupted", "refused", "orphaned"
-    ]
+    action: Action
     """`orphaned`: a `once` call that took effect, and that the re-run did not ask for again.
     `undo_interrupted`: the call or the process ended first, so it may or may not be undone."""
     arguments: JsonValue = None
@@ -123,12 +124,16 @@ class Run(Record):
     metadata: dict[str, Text] = Field(default_factory=dict)
     agents: tuple[AgentSpec, ...] = ()
     profile_id: str | None = None
+    profile_pinned: bool = False
+    """The app was given its profile by `watch(profile=)`, so it takes up no other."""
     status: Status = "running"
     outcome: Outcome | None = None
     """Of what the caller finally got. Later feedback overrules the check."""
     attempts: tuple[Attempt, ...] = ()
     standing: int = 0
     """The number of the attempt whose result the caller got."""
+    raised: Name | None = None
+    """The type of the error that the caller got in place of that result."""
     pause_mark: str | None = None
     """The adapter's name for the state that a paused run waits in."""
     pending_effects: tuple[Effect, ...] = ()
