@@ -6,6 +6,7 @@ from riskwake.model.run import Attempt, Run
 from riskwake.pipeline.intake.batch import Batch, first_time
 from riskwake.pipeline.intake.profile_cache import ProfileCache
 from riskwake.pipeline.notices import RunFailed
+from riskwake.recover.interruption import interrupted
 from riskwake.store.arrivals import RunState
 from riskwake.util.faults import FAULTS, warn_once
 from riskwake.util.periodic import cause_of
@@ -21,7 +22,8 @@ def fall_silent(batch: Batch, state: RunState) -> None:
         last = max((step.ended_ns or 0 for step, _ in batch.steps_of(run.id)), default=0)
         state.run = run.replace(status="ended", ended_ns=last or None)
     else:
-        state.run = run.replace(status="abandoned", ended_ns=None)
+        state.run, attention = interrupted(run)
+        batch.events += [attention] if attention else []
 
 
 def conclude(batch: Batch, state: RunState, profiles: ProfileCache) -> None:
