@@ -1,6 +1,7 @@
 """Writes the dashboards' JSON: `python -m dashboards.build [FOLDER]`."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from dashboards.panels import Panel, board, chart, chooser, figure, ranking, runs_link
@@ -26,6 +27,11 @@ def per_minute(metric: str, where: str, by: str = "") -> str:
     return f"60 * {rate(metric, where, by)}"
 
 
+def largest(gauge: str, where: str) -> str:
+    """Of a figure that every replica reads from the same place. Zero where there is no broker."""
+    return f"max(riskwake_{gauge}{{{where}}}) or vector(0)"
+
+
 def share(part: str, whole: str) -> str:
     return f"{part} / ({whole} > 0)"
 
@@ -42,6 +48,22 @@ def quantiles(histogram: str, where: str) -> dict[str, str]:
     buckets = rate(f"{histogram}_bucket", where, "le")
     named = {"median": 0.5, "90th percentile": 0.9, "99th percentile": 0.99}
     return {name: f"histogram_quantile({q}, {buckets})" for name, q in named.items()}
+
+
+def net_repairs(summed: Callable[[str, str, str], str], by: str = "") -> str:
+    passed, rejected = (summed(f"{n}_total", APPS, by) for n in ("repairs", "rejected_repairs"))
+    return f"clamp_min({passed} - {rejected}, 0)"
+
+
+def causes(by: str) -> Panel:
+    each = f'max by (key, certainty) (riskwake_cause_failures{{{ONE_APP}, by="{by}"}})'
+    return ranking(
+        f"Causes by {by}",
+        "The last 24 hours' failures, known or estimated, whatever the time range.",
+        "short",
+        {"{{key}}": f"sort_desc(sum by (key) ({each}))"},
+        f"{THIS_APP}&cause={by}%3D${{__field.labels.key:percentencode}}",
+    ).span(8)
 
 
 def headline(where: str) -> list[Panel]:
@@ -122,6 +144,7 @@ def one_app() -> Dashboard:
     own = share(total("step_local_risk_total", ONE_APP, "agent"), total(steps, ONE_APP, "agent"))
     panels = [
         *headline(ONE_APP),
+        *map(causes, ("agent", "tool", "kind")),
         ranking(
             "Where risk begins",
             "Each agent's and tool's own risk, without what it inherits.",
@@ -162,6 +185,24 @@ def one_app() -> Dashboard:
             THIS_APP,
         ),
         chart(
+            "Findings",
+            "How often each rule gave a reason to doubt a step, in runs that passed too.",
+            "opm",
+            {"{{rule}}": per_minute("findings_total", ONE_APP, "rule")},
+            THIS_APP,
+        ),
+        chart(
+            "Reviews",
+            "The reviewing model's verdicts. Only the uniform ones are a fair sample of runs.",
+            "opm",
+            {
+                "{{verdict}}, {{selection}}": per_minute(
+                    "reviews_total", ONE_APP, "verdict, selection"
+                ),
+                "no answer": per_minute("review_errors_total", ONE_APP),
+            },
+        ),
+        chart(
             "Coverage",
             "How often the suspect set held the step that was labelled later, beside the promise.",
             "percentunit",
@@ -177,11 +218,14 @@ def one_app() -> Dashboard:
 
 
 def recovery() -> Dashboard:
-    repairs, tried = total("repairs_total", APPS), total("recoveries_total", APPS)
+    repairs, tried = net_repairs(total), total("recoveries_total", APPS)
     panels: list[Panel] = [
         figure("Rolled back", "Runs that were rolled back at least once.", "short", tried),
         figure(
-            "Repaired", "The share of those that then passed.", "percentunit", share(repairs, tried)
+            "Repaired",
+            "The share of those that then passed, and that no feedback rejected.",
+            "percentunit",
+            share(repairs, tried),
         ),
         figure(
             "Tokens per repair",
@@ -198,14 +242,17 @@ def recovery() -> Dashboard:
         ),
         chart(
             "Repair rate",
-            "The share of rolled-back runs that then passed.",
+            "The share of rolled-back runs that then passed, and that no feedback rejected.",
             "percentunit",
-            {
-                "{{app}}": share(
-                    rate("repairs_total", APPS, "app"), rate("recoveries_total", APPS, "app")
-                )
-            },
+            {"{{app}}": share(net_repairs(rate, "app"), rate("recoveries_total", APPS, "app"))},
             f"outcome=recovery&{OF_APP}",
+        ),
+        chart(
+            "Results",
+            "What recovery came to, as known when each run ended.",
+            "opm",
+            {"{{result}}": per_minute("recovery_results_total", APPS, "result")},
+            "outcome=recovery",
         ),
         chart(
             "Decisions",
@@ -252,10 +299,23 @@ def recovery() -> Dashboard:
     return board("recovery", "recovery", "What rollbacks repair and cost.", apps, link, panels)
 
 
+def backlog(where: str) -> list[Panel]:
+    waiting = (
+        ("Waiting entries", "In the broker, for a worker.", "short", "backlog_entries", None),
+        ("Behind by", "The wait of the oldest of them.", "s", "backlog_age_seconds", 120),
+        ("Dead letters", "Entries that no worker could handle.", "short", "dead_letters", 1),
+        ("Waiting alerts", "Alerts that are not yet delivered.", "short", "outbox_alerts", None),
+    )
+    return [
+        figure(title, meaning, unit, largest(gauge, where), bad)
+        for title, meaning, unit, gauge, bad in waiting
+    ]
+
+
 def health() -> Dashboard:
     here, job = INSTANCES, f'job="riskwake", {INSTANCES}'
     panels: list[Panel] = [
-        figure("Down", "Processes that cannot be scraped.", "short", f"sum(1 - up{{{job}}})", 1),
+        figure("Up", "Processes that answer.", "short", f"sum(up{{{job}}}) or vector(0)"),
         figure(
             "Dropped events",
             "Events that a watching process lost to a full queue or a fault.",
@@ -276,6 +336,7 @@ def health() -> Dashboard:
             "short",
             total("stepless_traces_total", here),
         ),
+        *backlog(here),
         chart(
             "Spans",
             "A duplicate is a harmless resend. A rejected span is lost.",
@@ -320,15 +381,15 @@ def health() -> Dashboard:
             "Entries in the broker, and those that no worker could handle. Zero with no broker.",
             "short",
             {
-                "waiting": f"max(riskwake_backlog_entries{{{here}}}) or vector(0)",
-                "dead letters": f"max(riskwake_dead_letters{{{here}}}) or vector(0)",
+                "waiting": largest("backlog_entries", here),
+                "dead letters": largest("dead_letters", here),
             },
         ),
         chart(
             "Wait for a worker",
             "The age of the oldest entry in the broker.",
             "s",
-            {"oldest": f"max(riskwake_backlog_age_seconds{{{here}}}) or vector(0)"},
+            {"oldest": largest("backlog_age_seconds", here)},
         ),
         chart(
             "CPU",

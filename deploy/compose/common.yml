@@ -1,8 +1,8 @@
 # What both forms share. Not to be run by itself.
 services:
   riskwake:
+    # With no `image`, each service gets a tag of its own. Two builds of one tag race, and fail.
     build: {context: ../.., dockerfile: deploy/Dockerfile}
-    image: riskwake
     restart: unless-stopped
     read_only: true
     tmpfs: [/tmp]
@@ -12,5 +12,6 @@ services:
       RISKWAKE_READ_TOKEN: ${RISKWAKE_READ_TOKEN:?set it, as from openssl rand -hex 24}
       RISKWAKE_ADMIN_TOKEN: ${RISKWAKE_ADMIN_TOKEN:?set it, as from openssl rand -hex 24}
       RISKWAKE_STORE_MAX_MB: ${RISKWAKE_STORE_MAX_MB:-10240}
+      RISKWAKE_NOTIFY_URL: ${RISKWAKE_NOTIFY_URL:-}
       RISKWAKE_WEBHOOK_URL: ${RISKWAKE_WEBHOOK_URL:-}
       RISKWAKE_WEBHOOK_SECRET: ${RISKWAKE_WEBHOOK_SECRET:-}

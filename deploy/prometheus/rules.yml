@@ -53,8 +53,10 @@ groups:
 
       - alert: RiskwakeRecoveryNotPaying
         expr: |
-          sum by (app) (increase(riskwake_repairs_total[1h]))
-            / sum by (app) (increase(riskwake_recoveries_total[1h])) < 0.1
+          sum by (app) (
+            increase(riskwake_repairs_total[1h]) - increase(riskwake_rejected_repairs_total[1h])
+            or increase(riskwake_repairs_total[1h])
+          ) / sum by (app) (increase(riskwake_recoveries_total[1h])) < 0.1
           and sum by (app) (increase(riskwake_recoveries_total[1h])) >= 20
         for: 15m
         labels:
@@ -96,6 +98,27 @@ groups:
         annotations:
           summary: "riskwake at {{ $labels.instance }} cannot be scraped"
 
+      # Discovery by DNS forgets a stopped container, whose `up` is then missing, and never 0.
+      - alert: RiskwakeDown
+        expr: |
+          absent(up{job="riskwake"})
+          or max by (role) (max_over_time(riskwake_replica_info[1d]))
+            unless max by (role) (riskwake_replica_info)
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: 'No riskwake {{ or $labels.role "process" }} is running'
+
+      - alert: RiskwakeDown
+        expr: |
+          count(up{job="riskwake"}) < quantile_over_time(0.5, count(up{job="riskwake"})[2h:1m])
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Fewer riskwake processes are running than usual: {{ $value }}"
+
       - alert: RiskwakeLosingData
         expr: |
           sum by (instance) (increase(riskwake_dropped_events_total[10m])) > 0
@@ -135,7 +158,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "No webhook or hook takes the alerts of riskwake at {{ $labels.instance }}"
+          summary: "No destination takes the alerts of riskwake at {{ $labels.instance }}"
 
       - alert: RiskwakeStoreFull
         expr: riskwake_store_bytes / riskwake_store_limit_bytes > 1.2

@@ -61,7 +61,9 @@ tests:
 - name: recovery
   interval: 1m
   input_series:
-  - {series: 'riskwake_repairs_total{app="shop"}', values: 0+1x90}
+  - {series: 'riskwake_repairs_total{app="shop"}', values: 0+10x90}
+  - {series: 'riskwake_rejected_repairs_total{app="shop"}', values: 0+9x90}
+  - {series: 'riskwake_rejected_repairs_total{app="good"}', values: 0x90}
   - {series: 'riskwake_repairs_total{app="good"}', values: 0+10x90}
   - {series: 'riskwake_recoveries_total{app="shop"}', values: 0+20x90}
   - {series: 'riskwake_recoveries_total{app="good"}', values: 0+20x90}
@@ -108,6 +110,35 @@ tests:
     exp_alerts:
     - exp_labels: {instance: a, severity: critical, job: riskwake}
       exp_annotations: {summary: riskwake at a cannot be scraped}
+- name: a stopped container, which discovery has dropped
+  interval: 1m
+  input_series:
+  - {series: 'up{job="riskwake",instance="a"}', values: 1x20 stale}
+  alert_rule_test:
+  - {eval_time: 20m, alertname: RiskwakeDown}
+  - eval_time: 25m
+    alertname: RiskwakeDown
+    exp_alerts:
+    - exp_labels: {severity: critical, job: riskwake}
+      exp_annotations: {summary: No riskwake process is running}
+- name: the last worker stops, where a receiver was only replaced
+  interval: 1m
+  input_series:
+  - {series: 'up{job="riskwake",instance="old"}', values: 1x10 stale}
+  - {series: 'up{job="riskwake",instance="new"}', values: _x8 1x30}
+  - {series: 'up{job="riskwake",instance="w"}', values: 1x20 stale}
+  - {series: 'riskwake_replica_info{role="receiver",instance="old"}', values: 1x10 stale}
+  - {series: 'riskwake_replica_info{role="receiver",instance="new"}', values: _x8 1x30}
+  - {series: 'riskwake_replica_info{role="worker",instance="w"}', values: 1x20 stale}
+  alert_rule_test:
+  - {eval_time: 15m, alertname: RiskwakeDown}
+  - eval_time: 25m
+    alertname: RiskwakeDown
+    exp_alerts:
+    - exp_labels: {severity: critical, role: worker}
+      exp_annotations: {summary: No riskwake worker is running}
+    - exp_labels: {severity: warning}
+      exp_annotations: {summary: "Fewer riskwake processes are running than usual: 1"}
 - name: a refusal that is retried loses nothing
   interval: 1m
   input_series:
@@ -161,7 +192,7 @@ tests:
     alertname: RiskwakeAlertsStuck
     exp_alerts:
     - exp_labels: {instance: a, severity: warning}
-      exp_annotations: {summary: No webhook or hook takes the alerts of riskwake at a}
+      exp_annotations: {summary: No destination takes the alerts of riskwake at a}
 - name: a store at its limit is no alert
   interval: 1m
   input_series:

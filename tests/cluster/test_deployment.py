@@ -66,6 +66,13 @@ def test_what_is_mounted_or_built_exists_and_only_loopback_is_published(name):
                 assert all(Path(build["context"], source).exists() for source in copied)
 
 
+def test_no_two_services_build_one_tag():
+    built = {
+        name: each for name, each in services_of("compose.scaled.yml").items() if "build" in each
+    }
+    assert len({each.get("image", name) for name, each in built.items()}) == len(built) == 2
+
+
 def test_one_node_serves_and_prometheus_scrapes_it_with_its_token():
     with start(services_of("compose.yml")["riskwake"]) as server:
         assert server.send_spans(team_run().spans).status_code == 401

@@ -1,10 +1,9 @@
 import html
 import re
 
-from traffic import serving, team_run
+from traffic import record_of, serving, team_run
 
-from riskwake.formats.reports import Report
-from riskwake.model.run import Run
+from riskwake.model.run import Attempt, Outcome, Rollback, Run
 
 
 def test_the_route_the_page_and_the_metrics_agree(any_store):
@@ -43,7 +42,7 @@ def test_the_page_says_why_it_is_empty_and_keeps_text_as_text(server):
 def test_feedback_by_an_external_id_counts_whether_it_comes_before_or_after(server):
     def arrive(run_id):
         run = Run(id=run_id, app="shop", status="ended", external_ids=(f"their-{run_id}",))
-        server.service.intake.take([Report(run_id, "record", 1, run)])
+        server.export(record_of(run))
 
     before = server.metric("riskwake_failures_total", app="shop")
     arrive("a")
@@ -52,3 +51,19 @@ def test_feedback_by_an_external_id_counts_whether_it_comes_before_or_after(serv
     arrive("b")
     assert {run["run_id"] for run in server.runs(outcome="failed")} == {"a", "b"}
     assert server.metric("riskwake_failures_total", app="shop") == before + 2
+
+
+def test_a_repair_that_feedback_rejects_is_counted_so_once_and_leaves_the_repaired(server):
+    failed, passed = (Outcome(success=success, source="check") for success in (False, True))
+    first = Attempt(outcome=failed, rollback=Rollback(decision="rolled_back"))
+    repaired = {"attempts": (first, Attempt(number=1, outcome=passed)), "standing": 1}
+    for run_id in "ab":
+        run = Run(id=run_id, app="repairs", status="ended", outcome=passed, **repaired)
+        server.export(record_of(run))
+    for _ in range(2):
+        server.post("/api/v1/runs/a/feedback", json={"success": False})
+    counted = ("recovery_results", "repairs", "rejected_repairs")
+    assert [server.metric(f"riskwake_{n}_total", app="repairs") for n in counted] == [2, 2, 1]
+    assert [run["run_id"] for run in server.runs(outcome="repaired")] == ["b"]
+    total = server.get("/api/v1/causes?app=repairs").json()["total"]
+    assert (total["failures"], total["repaired"]) == (2, 1)

@@ -18,7 +18,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 from graphs import Nodes, chain, faulty, recovering, run
 from prometheus_client import REGISTRY
 from services import alertmanager, eventually, program, prometheus
-from traffic import serve_command, serving, team_run, webhook
+from traffic import Trace, record_of, serve_command, serving, team_run, webhook
 
 import riskwake
 from riskwake.formats.span_file import recordings_of
@@ -27,7 +27,9 @@ from riskwake.learn.fitting import FitLog
 from riskwake.model.fit_report import FitReport
 from riskwake.model.label import Label
 from riskwake.model.recording import Recording
+from riskwake.model.review import Review
 from riskwake.model.risk_profile import RiskProfile
+from riskwake.model.run import Attempt, Run
 from riskwake.store.store import Store
 
 ROOT = Path(__file__).parents[2]
@@ -75,6 +77,11 @@ def calibrated_store(url):
         store.profiles.offer("shop", profile, FitReport(profile_id=profile.id))
         store.profiles.activate("shop", profile.id)
     with serving(store=url) as server:
+        trace = Trace()
+        trace.tool("pay", "declined", error="Declined")
+        trace.end("no")
+        label = {"step_id": server.export(trace).spans[0].id, "says": "decisive", "origin": "model"}
+        server.post(f"/api/v1/runs/{trace.id}/labels", json=label).raise_for_status()
         for trace in later:
             label = {"step_id": server.export(trace).spans[1].id, "says": "decisive"}
             server.post(f"/api/v1/runs/{trace.id}/labels", json=label).raise_for_status()
@@ -133,7 +140,14 @@ def keep_busy(server, folder, stop):
     deadline = time.monotonic() + 120
     while not stop.wait(0.3) and time.monotonic() < deadline:
         run(app)
-        server.export(*(team_run(error="no") for _ in range(3)))
+        server.export(*(team_run(error="no") for _ in range(5)))
+        silent, reviewed = Trace(), (Attempt(review=Review(failure=0.1)),)
+        silent.chat("writer", "I'm sorry, but I can't help with that.")
+        silent.end()
+        server.export(
+            silent,
+            record_of(Run(id=f"{silent.id}r", app="shop", status="ended", attempts=reviewed)),
+        )
     riskwake.flush()
 
 
@@ -168,6 +182,8 @@ def test_every_query_returns_data_and_every_link_leads_to_runs(stack, path):
 
     for link in re.findall(r'"\${inspector:raw}(.*)"', path.read_text()):
         link = re.sub(r"agent=\${.*?}", "agent=a", link).replace("${__from}", "0")
+        for by, key in {"agent": "researcher", "tool": "pay", "kind": "exception"}.items():
+            link = re.sub(rf"{by}%3D\${{.*?}}", f"{by}%3D{key}", link)
         assert server.get("/api/v1" + re.sub(r"\${.*?}", "shop", link)).json()["runs"]
 
 

@@ -13,6 +13,7 @@ from services import answers, free_port, running
 
 from riskwake.formats.otlp import protobuf
 from riskwake.formats.otlp.span import Span
+from riskwake.formats.spans import run_attributes
 from riskwake.store.location import store_url
 
 PROTOBUF = {"content-type": "application/x-protobuf"}
@@ -69,6 +70,13 @@ def team_run(app="shop", error=None, unsure=1, **options):
     for index, agent in enumerate(("planner", "researcher", "writer")):
         trace.chat(agent, f"the {agent}'s part", -2 if index == unsure else -0.001)
     trace.end(error)
+    return trace
+
+
+def record_of(run):
+    """The span in which a watching process would report this run."""
+    trace = Trace(run.app)
+    trace.span(run_attributes(run))
     return trace
 
 

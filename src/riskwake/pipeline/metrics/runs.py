@@ -5,9 +5,12 @@ from functools import cache
 from prometheus_client import Counter, Histogram
 
 from riskwake.model.events import AlarmRaised, AttentionNeeded, Event, RunEnded, StepScored
+from riskwake.model.recovery_result import recovery_result
 from riskwake.model.run import Attempt, Outcome, Run
-from riskwake.pipeline.metrics.labels import agent_label, app_label
+from riskwake.pipeline.metrics import reviews
+from riskwake.pipeline.metrics.labels import OTHER, agent_label, app_label
 from riskwake.pipeline.notices import FeedbackGiven, RunFailed
+from riskwake.risk.findings.rules import MESSAGES
 
 _RISKS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
 _SIZES = (1, 2, 3, 5, 8, 13, 21, 50, 100)
@@ -25,12 +28,15 @@ ALARMS = _counter("alarms", "Runs whose risk passed their profile's threshold.")
 ATTENTION = _counter("attention", "Times that recovery left something for a person to look at.")
 ROLLBACKS = _counter("rollbacks", "Failed attempts, by what recovery decided.", "decision")
 REPAIRS = _counter("repairs", "Runs that passed after a rollback.")
+REJECTED = _counter("rejected_repairs", "Repairs that feedback or a review then failed.")
+RESULTS = _counter("recovery_results", "What recovery came to, as known at a run's end.", "result")
 RECOVERIES = _counter("recoveries", "Runs that were rolled back at least once.")
 EFFECTS = _counter("tool_effects", "What re-runs did with tools that touch the world.", "action")
 STEPS_REDONE = _counter("steps_redone", "Steps of re-runs.")
 TOKENS_REDONE = _counter("tokens_redone", "Tokens of re-runs.")
 TOKENS = _counter("tokens", "Tokens of all attempts.")
 STEP_ERRORS = _counter("step_errors", "Steps that ended in an error.", "agent")
+FINDINGS = _counter("findings", "Times that a rule gave a reason to doubt a step.", "rule")
 RUN_RISK = Histogram("riskwake_run_risk_ratio", "Runs' risk at their end.", ["app"], buckets=_RISKS)
 STEP_RISK = Histogram("riskwake_step_risk_ratio", "Steps' risk.", ["app", "agent"], buckets=_RISKS)
 STEP_LOCAL = _counter("step_local_risk", "The sum of steps' own risk, without inherited.", "agent")
@@ -46,7 +52,7 @@ def introduce(app: str) -> str:
 
 @cache
 def _introduce(app: str) -> str:
-    for counter in (FAILURES, ALARMS, ATTENTION, REPAIRS, RECOVERIES):
+    for counter in (FAILURES, ALARMS, ATTENTION, REPAIRS, REJECTED, RECOVERIES):
         counter.labels(app)
     for counter in (STEPS_REDONE, TOKENS_REDONE, TOKENS):
         counter.labels(app)
@@ -74,10 +80,13 @@ def count(event: Event) -> None:
             local.inc(scores.local)
             if step.error:
                 errors.inc()
+            for finding in scores.findings:  # a sender may name any rule
+                FINDINGS.labels(app, finding.rule if finding.rule in MESSAGES else OTHER).inc()
         case RunEnded() if run.status != "paused":
             _count_end(app, run)
         case RunFailed():
             FAILURES.labels(app).inc()
+            REJECTED.labels(app).inc(recovery_result(run) == "rejected")
             for attempt in run.attempts[run.standing : run.standing + 1]:
                 _count_suspects(app, attempt)
         case FeedbackGiven():
@@ -92,11 +101,15 @@ def _count_end(app: str, run: Run) -> None:
     RUNS.labels(app, "abandoned" if run.status == "abandoned" else _verdict(run.outcome)).inc()
     if run.risk is not None:
         RUN_RISK.labels(app).observe(run.risk)
+    if result := recovery_result(run):
+        RESULTS.labels(app, result).inc()
     if len(run.attempts) > 1:
         RECOVERIES.labels(app).inc()
-        REPAIRS.labels(app).inc(run.recovered)
+        REPAIRS.labels(app).inc(result in ("repaired", "rejected"))
     for attempt in run.attempts:
         TOKENS.labels(app).inc(attempt.tokens)
+        if attempt.review:
+            reviews.count(run.app, attempt.review)
         if attempt.number != run.standing:
             _count_suspects(app, attempt)
         if attempt.rollback:

@@ -18,6 +18,7 @@ from riskwake.util.periodic import Periodic
 _POLL_SECONDS, _MEASURE_SECONDS = 0.1, 5
 
 QUEUED = Counter("riskwake_queued_spans", "Spans that were appended to the broker.")
+ROLE = Gauge("riskwake_replica_info", "Always 1. Tells which roles are running.", ["role"])
 # Every replica reads these from the broker, so take their `max`.
 BACKLOG = Gauge("riskwake_backlog_entries", "Entries that wait for a worker, or are with one.")
 BACKLOG_AGE = Gauge("riskwake_backlog_age_seconds", "The age of the oldest of them.")
@@ -33,6 +34,7 @@ class Replica(Service):
         self._consumer = Consumer(self.streams, self.intake, self.store, settings.claim_seconds)
         watching = Periodic("broker", _MEASURE_SECONDS, self._measure_broker)
         working = Periodic("worker", _POLL_SECONDS, self._consumer.work)
+        ROLE.labels(settings.role).set(1)
         is_worker = settings.role == "worker"
         self._chores = (*self._chores, watching, working) if is_worker else (watching,)
 
