@@ -7,6 +7,7 @@ from riskwake.pipeline.alerts.dispatcher import AlertDispatcher
 from riskwake.pipeline.intake.intake import Intake
 from riskwake.pipeline.intake.profile_cache import ProfileCache
 from riskwake.pipeline.metrics import calibration, causes, pipeline, runs
+from riskwake.server.profile_use import profile_in_use
 from riskwake.server.receiver import Receiver
 from riskwake.server.settings import ServerSettings
 from riskwake.store.location import is_postgresql
@@ -62,13 +63,7 @@ class Service:
         return self.settings.idle_seconds
 
     def profile_in_use(self, app: str) -> Profile:
-        """The active one. Else the newest run's, which a watching process may have pinned."""
-        if (profile_id := self.profiles.active().get(app)) is None:
-            newest = self.store.runs(app=app, limit=1)
-            profile_id = newest[0].profile_id if newest else None
-            if profile_id in {offer.profile_id for offer in self.store.profiles.offered(app)}:
-                profile_id = None  # it was active then, and is no longer
-        return self.profiles.get(profile_id or self.profiles.default_id).model.profile
+        return self.profiles.get(profile_in_use(self.store, self.profiles, app).id).model.profile
 
     def _measure(self) -> None:
         causes.measure(self.store)
