@@ -58,7 +58,7 @@ class ScorerFlags:
             return None if self.scorer is None else _imported(self.scorer)
         if not self.judge_url or not self.judge_model:
             raise InputError(f"--scorer {self.scorer} needs --judge-url and --judge-model")
-        from riskwake.locate.judge import Judge
+        from riskwake.review.judge import Judge
 
         return Judge(
             self.judge_url,

@@ -74,8 +74,7 @@ def _dumps(value: Any) -> str:
 
 def probability_in(reply: str, target: int) -> float | None:
     """None unless the reply gives one number from 0 to 1, and for the step that was asked about."""
-    text = _THINKING.sub("", reply)[-_MAX_REPLY_CHARACTERS:].strip()
-    answer = _last_answer(text)
+    text, answer = _spoken(reply), last_answer(reply, {"probability", "confidence"})
     if answer is not None:
         if str(answer.get("step", target)) != str(target):
             return None
@@ -89,8 +88,13 @@ def probability_in(reply: str, target: int) -> float | None:
     return number if number <= 1 else None
 
 
-def _last_answer(text: str) -> dict[str, Any] | None:
-    """Objects quoted inside another are skipped: they are the log's, and not the judge's."""
+def _spoken(reply: str) -> str:
+    return _THINKING.sub("", reply)[-_MAX_REPLY_CHARACTERS:].strip()
+
+
+def last_answer(reply: str, keys: set[str]) -> dict[str, Any] | None:
+    """The last object with one of the keys. One quoted inside another is the log's, and skipped."""
+    text = _spoken(reply)
     decoder, answer, at = json.JSONDecoder(strict=False), None, text.find("{")
     while at >= 0:
         try:
@@ -98,7 +102,7 @@ def _last_answer(text: str) -> dict[str, Any] | None:
         except (ValueError, RecursionError):
             end = at + 1
         else:
-            if value.keys() & {"probability", "confidence"}:
+            if value.keys() & keys:
                 answer = value
         at = text.find("{", end)
     return answer

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from riskwake.model.assessment import Assessment
 from riskwake.model.label import Label
+from riskwake.model.review import Review
 from riskwake.model.run import Run
 from riskwake.model.step import Step
 
@@ -47,6 +48,13 @@ class AttentionNeeded(Event):
 @dataclass(frozen=True, slots=True)
 class Labelled(Event):
     label: Label
+
+
+@dataclass(frozen=True, slots=True)
+class Reviewed(Event):
+    """The reviewer read the run after it had ended. `run.outcome` does not yet say so."""
+
+    review: Review
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,8 +5,20 @@ from dataclasses import dataclass
 from riskwake.model.assessment import Assessment
 from riskwake.model.label import Label, Origin
 from riskwake.model.review import Review
-from riskwake.model.run import Run
+from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
+
+
+def outcome_of(review: Review) -> Outcome:
+    reason = review.reason if review.failed else None
+    return Outcome(success=not review.failed, source="review", reason=reason)
+
+
+def with_review(run: Run, review: Review | None) -> Run:
+    """A review decides the outcome only where no check, exception or person has."""
+    if run.outcome is None and review is not None and review.attempt == run.standing:
+        return run.replace(outcome=outcome_of(review))
+    return run
 
 
 @dataclass(frozen=True)
@@ -44,7 +56,12 @@ class StoredRun:
     steps: tuple[tuple[Step, Assessment], ...]
     labels: tuple[Label, ...] = ()
     review: Review | None = None
-    """The one that was made after the call had returned."""
+    """The one that was made after the call had returned, or else that of the first attempt."""
+
+    def review_of(self, attempt: int) -> Review | None:
+        if self.review and self.review.attempt == attempt:
+            return self.review
+        return self.run.attempts[attempt].review if attempt < len(self.run.attempts) else None
 
     def attempt(self, number: int) -> list[tuple[Step, Assessment]]:
         """One attempt's steps, the kept ones included, indexed as in that attempt."""
@@ -52,7 +69,8 @@ class StoredRun:
         own.sort(key=lambda pair: pair[1].index)
         if number == 0 or number >= len(self.run.attempts):
             return own
-        earlier = self.attempt(number - 1)
+        base = self.run.attempts[number].forked_from
+        earlier = self.attempt(number - 1 if base is None else min(base, number - 1))
         kept_ids = set(self.run.attempts[number].kept)
         kept = [pair for pair in earlier if pair[0].id in kept_ids]
         moved = {scores.index: index for index, (_, scores) in enumerate(kept)}
@@ -80,4 +98,5 @@ class StoredRun:
             # Nobody knows how it would have ended, and a fit must not learn from its own alarm.
             run = run.replace(outcome=None)
             labels = tuple(label for label in labels if label.says != "decisive")
-        return Recording(run, steps, labels)
+            return Recording(run, steps, labels)
+        return Recording(run, steps, labels, self.review_of(0))

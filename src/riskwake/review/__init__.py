@@ -1,1 +1,1 @@
-"""The reviewer, and the one chat client that the judge shares."""
+"""Asks a language model about a run: the reviewer, the judge, and the chat client of both."""

@@ -2,11 +2,9 @@
 
 import json
 import threading
-import time
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from chat_endpoint import serving
 
 from riskwake import InputError, Judge, Trace
 from riskwake.locate.judge_prompts import probability_in
@@ -26,46 +24,10 @@ def blame_guesses(request):
     return json.dumps({"probability": 0.9 if "guess" in log["target"]["said"] else 0})
 
 
-class Endpoint(ThreadingHTTPServer):
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
-        self.requests, self.refusals, self.reply = [], [], blame_guesses
-        self.finish_reason = "stop"
-
-    def refuse(self, request):
-        return self.refusals.pop(0) if self.refusals else None
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        seen = {"path": self.path, "key": self.headers["Authorization"], "at": time.monotonic()}
-        self.server.requests.append(request | seen)
-        status, headers, *error = self.server.refuse(request) or (200, {})
-        if error:
-            body = {"error": error[0]}
-        else:
-            choice = {"message": {"content": self.server.reply(request)}}
-            choice["finish_reason"] = self.server.finish_reason
-            body = {"choices": [choice], "usage": {"total_tokens": 500}}
-        with suppress(OSError):
-            self.send_response(status)
-            for header in headers.items():
-                self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(json.dumps(body).encode())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def endpoint():
-    with Endpoint() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with serving(blame_guesses) as server:
         yield server
-        server.shutdown()
 
 
 def trace(*texts):
@@ -170,7 +132,7 @@ def test_a_retry_waits_as_long_as_it_is_told(endpoint):
         ((401, {}, {"message": "Incorrect API key: sk-1"}), "401 Unauthorized: .* key: …$"),
         ((404, {}, "no such model"), "404 Not Found: no such model"),
         ((400, {}, {"message": "Unsupported value: 'temperature'"}), "Unsupported"),  # not ours
-        ((400, {}, {"message": "'max_tokens' is too large"}), "too large"),
+        ((403, {}, [{"error": {"message": "API key not valid."}}]), "not valid"),  # as Gemini's
         ((429, {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}), "asks to wait"),
         ((429, {"Retry-After": "61"}), "asks to wait 61 s"),
         ((429, {}, {"message": "Check your plan", "code": "insufficient_quota"}), "your plan"),
@@ -198,6 +160,35 @@ def test_a_model_that_refuses_the_defaults_is_asked_without_them(endpoint):
     assert judge.score(THREE, range(3)) == [0, 0.9, 0]
     assert len(endpoint.requests) == 2 + 3
     assert endpoint.requests[-1]["max_completion_tokens"] > 1_000  # its reasoning counts too
+
+
+@pytest.mark.parametrize(
+    "words", ["`temperature` is deprecated for this model.", "Sampling settings are fixed."]
+)
+def test_temperature_may_be_refused_in_any_words(endpoint, words):
+    endpoint.refuse = lambda request: (400, {}, words) if "temperature" in request else None
+    assert Judge(endpoint.url, "m", concurrency=1).score(THREE, [0, 1]) == [0, 0.9]
+    assert len(endpoint.requests) == 1 + 2
+    assert endpoint.requests[-1]["max_tokens"] == 300
+
+
+def test_a_refusal_of_something_else_is_shown_and_costs_no_default(endpoint):
+    judge = Judge(endpoint.url, "m")
+    endpoint.refuse = lambda _: (400, {}, [{"error": {"message": "API key not valid."}}])
+    with pytest.raises(NoScore, match="400 Bad Request: API key not valid"):
+        judge.score(THREE, [1])
+    del endpoint.refuse
+    judge.score(THREE, [1])
+    assert endpoint.requests[-1]["temperature"] == 0
+
+
+def test_nothing_that_is_meant_for_openai_goes_to_another_host(endpoint, monkeypatch):
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: private\nAuthorization: private")
+    Judge(endpoint.url, "m").score(THREE, [1])
+    assert "private" not in endpoint.requests[0]["headers"]
+    assert endpoint.requests[0]["key"] is None
 
 
 def test_only_one_limit_on_the_reply_is_sent(endpoint):

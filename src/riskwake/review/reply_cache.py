@@ -1,4 +1,4 @@
-"""Keeps the judge's replies, so that none is paid for twice."""
+"""Keeps a model's replies, so that none is paid for twice."""
 
 import tempfile
 from contextlib import suppress
@@ -26,7 +26,9 @@ class ReplyCache:
         self._recent.put(key, reply)
         if self._folder:
             with suppress(OSError):  # a reply that cannot be kept is still a reply
-                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                if not self._folder.exists():
+                    self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    (self._folder / ".gitignore").write_text("*\n")
                 with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as file:
                     file.write(reply.encode(errors="replace"))
                 Path(file.name).replace(self._folder / key)

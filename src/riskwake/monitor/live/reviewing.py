@@ -1,0 +1,42 @@
+"""The reviewer as the check: it reads an attempt before the call returns."""
+
+import asyncio
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from riskwake.model.recording import outcome_of
+from riskwake.model.review import Review
+from riskwake.model.run import Outcome
+from riskwake.pipeline.review_errors import note_missing
+from riskwake.recover.calling import Awaiting, Caller
+from riskwake.review.chat_replies import NoReply
+from riskwake.review.client import client_for
+from riskwake.review.reviewer import Reviewer
+
+if TYPE_CHECKING:
+    from riskwake.monitor.live.run import LiveRun
+
+
+async def review_attempt(reviewer: Reviewer, live: "LiveRun", caller: Caller) -> Outcome | None:
+    """None is unknown."""
+    loop = None
+    if isinstance(caller, Awaiting):
+        with suppress(RuntimeError):  # under trio
+            loop = asyncio.get_running_loop()
+
+    def read() -> Review:
+        run = live.run.replace(outcome=None, attempts=(), standing=live.attempt.number)
+        steps = list(live.attempt.steps)
+        for privacy in live.privacies:
+            run, steps = privacy.run(run), [privacy.step(step) for step in steps]
+        client = client_for(reviewer)
+        return client.answer(client.questions.about(run, steps), loop)
+
+    try:
+        review = await caller.offload(read)
+    except NoReply as error:
+        note_missing(live.run.app, error)
+        return None
+    live.attempt.tokens += review.tokens_used
+    live.amend(review=review)
+    return outcome_of(review)

@@ -1,0 +1,94 @@
+"""A reviewer at work: one request a run, within its time and its budget."""
+
+import contextvars
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, TypeVar
+from weakref import WeakKeyDictionary
+
+from riskwake.model.review import Review
+from riskwake.model.run import Run
+from riskwake.model.step import Step
+from riskwake.review.budget import Budget
+from riskwake.review.chat import Chat, Model
+from riskwake.review.chat_replies import Wasted
+from riskwake.review.endpoint import Endpoint
+from riskwake.review.function import Function, callers_loop
+from riskwake.review.questions import DEFAULTS, Question, Questions
+from riskwake.review.reply_cache import ReplyCache
+from riskwake.review.selection import Selector
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+    from riskwake.review.reviewer import Reviewer
+
+T = TypeVar("T")
+
+_RETRIES = 2
+_clients: "WeakKeyDictionary[Reviewer, ReviewClient]" = WeakKeyDictionary()
+
+
+class ReviewClient:
+    def __init__(
+        self, reviewer: "Reviewer", budget: Budget, cache: ReplyCache | None = None
+    ) -> None:
+        self.questions = Questions(
+            reviewer.model, reviewer.rubric, reviewer.context_tokens, reviewer.threshold
+        )
+        self.budget, self._timeout = budget, reviewer.timeout
+        self.selector = Selector(reviewer.share, reviewer.riskiest)
+        self.chat = Chat(_model(reviewer), budget, cache)
+
+    def review(self, run: Run, steps: Sequence[Step]) -> Review:
+        """Blocks, and raises `NoReply` if the model is down, slow, over budget or unreadable."""
+        return self.answer(self.questions.about(run, steps))
+
+    def answer(self, question: Question, loop: "AbstractEventLoop | None" = None) -> Review:
+        """`loop` is that of an async app which waits for the reply."""
+        messages, readable = question.messages, self.questions.readable
+        reply = _within(self._timeout, loop, lambda: self.chat.ask(messages, readable))
+        return self.questions.review(question, reply)
+
+
+def client_for(reviewer: "Reviewer") -> ReviewClient:
+    """One for each reviewer, so that all the apps that share it share its budget."""
+    if (client := _clients.get(reviewer)) is None:
+        budget = Budget(reviewer.hourly_tokens, hourly=True)
+        client = _clients[reviewer] = ReviewClient(reviewer, budget)
+    return client
+
+
+def _model(reviewer: "Reviewer") -> Model:
+    if not isinstance(reviewer.url, str):
+        return Function(reviewer.url, reviewer.timeout)
+    return Endpoint(
+        reviewer.url,
+        reviewer.model or "",
+        DEFAULTS,
+        reviewer.parameters,
+        api_key=reviewer.api_key,
+        timeout=reviewer.timeout,
+        retries=_RETRIES,
+    )
+
+
+def _within(seconds: float, loop: "AbstractEventLoop | None", work: Callable[[], T]) -> T:
+    """On a thread that is left behind if it is late, since a blocking call cannot be stopped."""
+    result: Future[T] = Future()
+
+    def run() -> None:
+        callers_loop.set(loop)
+        try:
+            result.set_result(work())
+        except BaseException as error:
+            result.set_exception(error)
+
+    # In a context of its own, or the review's model call would count as a step of the run.
+    fresh = contextvars.Context()
+    threading.Thread(target=fresh.run, args=(run,), name="riskwake-reviewer", daemon=True).start()
+    try:
+        return result.result(seconds)
+    except TimeoutError:
+        raise Wasted(f"it gave no reply in {seconds:g} s") from None

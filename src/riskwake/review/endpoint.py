@@ -1,0 +1,197 @@
+"""A model behind an OpenAI-compatible endpoint, by way of the `openai` package and its retries."""
+
+import json
+import os
+import time
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl, urlsplit
+
+from opentelemetry import context
+
+from riskwake.review.chat_replies import (
+    Completion,
+    Messages,
+    NoReply,
+    Wasted,
+    completion_in,
+    quoting,
+    words_in,
+)
+from riskwake.util.arguments import require
+from riskwake.util.environment import setting
+from riskwake.util.http import is_web_address, retry_after
+
+if TYPE_CHECKING:
+    from openai import APIStatusError, OpenAI
+
+# A reasoning model refuses `max_tokens`, and counts its reasoning against the limit.
+REASONING_LIMIT = {"max_completion_tokens": 4_000}
+_LONGEST_WAIT = 60.0
+_MAX_REPLY_BYTES = 2**20
+_PLAIN_HEADERS = {
+    "host",
+    "accept",
+    "accept-encoding",
+    "content-type",
+    "content-length",
+    "user-agent",
+}
+
+
+class _BadRequest(NoReply):
+    """The endpoint will not take this body."""
+
+
+class Endpoint:
+    def __init__(
+        self,
+        url: str,
+        model: str,
+        defaults: Mapping[str, Any],
+        parameters: Mapping[str, Any] | None,
+        *,
+        api_key: str | None,
+        timeout: float,
+        retries: int,
+    ) -> None:
+        """Any of the `defaults` that the endpoint refuses is given up. The `parameters` are not."""
+        require(
+            isinstance(url, str) and is_web_address(url),
+            "the model's URL should be like https://host/v1 or http://host:port/v1",
+        )
+        parts = urlsplit(url)
+        path = parts.path.rstrip("/").removesuffix("/chat/completions")
+        self._url = parts._replace(path=path, fragment="")
+        self._is_openai = parts.scheme == "https" and parts.hostname == "api.openai.com"
+        key = api_key or setting("RISKWAKE_JUDGE_API_KEY")
+        self._key = key or (setting("OPENAI_API_KEY") if self._is_openai else None)
+        require(
+            not self._key or all("!" <= character <= "~" for character in self._key),
+            "the model's API key has a space or a character that no key has",
+        )
+        given = {"model": model, **defaults, **(parameters or {})}
+        self.request = {name: value for name, value in given.items() if value is not None}
+        """What each request's body has beside its messages, if the endpoint takes it all."""
+        self._optional = {*defaults, *REASONING_LIMIT} - {*(parameters or {})}
+        self._accepted = dict(self.request)
+        if "max_completion_tokens" in self.request:
+            self._accepted.pop("max_tokens", None)
+        self._proven = False
+        self._timeout, self._retries = timeout, retries
+        self._clients: dict[int, OpenAI] = {}  # by process: a connection must not cross a fork
+
+    @property
+    def reply_limit(self) -> int:
+        limit = self._accepted.get("max_completion_tokens", self._accepted.get("max_tokens"))
+        return limit if isinstance(limit, int) else REASONING_LIMIT["max_completion_tokens"]
+
+    def identify(self, messages: Messages) -> object:
+        url = self._url._replace(path=f"{self._url.path}/chat/completions").geturl()
+        return [url, {**self.request, "messages": messages}]
+
+    def close(self) -> None:
+        if client := self._clients.pop(os.getpid(), None):
+            client.close()
+
+    def complete(self, messages: Messages) -> Completion:
+        request, proven = self._accepted, self._proven
+        while True:
+            try:
+                reply = self._post(request, messages)
+            except _BadRequest as refusal:
+                # Once a request has passed, a refusal is about the run and not the defaults.
+                if proven or (plainer := self._plainer(request, str(refusal))) is None:
+                    raise
+                request = plainer
+            else:
+                self._accepted, self._proven = request, True
+                return reply
+
+    def _plainer(self, request: dict[str, Any], problem: str) -> dict[str, Any] | None:
+        """Without the default that the refusal names, or if it names none, without the next."""
+        order = ("response_format", "temperature", "max_tokens", "max_completion_tokens")
+        left = [name for name in order if name in request and name in self._optional]
+        named = [name for name in request if name != "model" and name in problem.lower()]
+        if not (refused := [name for name in left if name in named] if named else left):
+            return None
+        plainer = {name: value for name, value in request.items() if name != refused[0]}
+        renamed = refused[0] == "max_tokens" and "max_completion_tokens" in self._optional
+        return plainer | REASONING_LIMIT if renamed else plainer
+
+    def _post(self, request: Mapping[str, Any], messages: Messages) -> Completion:
+        import openai
+
+        create = self._client().chat.completions.with_streaming_response.create
+        # Or an instrumented client would report the review as a run, to be reviewed in turn.
+        quiet = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
+        try:
+            with create(
+                model=request["model"], messages=[], extra_body={**request, "messages": messages}
+            ) as response:
+                return completion_in(json.loads(self._read(response.iter_bytes())))
+        except openai.APIStatusError as error:
+            refusal = _BadRequest if error.status_code in (400, 422) else NoReply
+            raise refusal(self._problem(error)) from None
+        except NoReply:
+            raise
+        except (ValueError, RecursionError):
+            raise NoReply("the endpoint's reply is not a chat completion") from None
+        except Exception as error:  # the package lets its HTTP library's errors out of a stream
+            name = type(error.__cause__ or error).__name__
+            raise (Wasted if name == "ReadTimeout" else NoReply)(
+                f"{name} from the endpoint"
+            ) from None
+        finally:
+            context.detach(quiet)
+
+    def _read(self, chunks: Any) -> bytes:
+        # The package times each read, so a reply that trickles needs a deadline of its own.
+        deadline, content = time.monotonic() + self._timeout, b""
+        for chunk in chunks:
+            if len(content := content + chunk) > _MAX_REPLY_BYTES:
+                raise NoReply("the endpoint's reply is larger than 1 MiB")
+            if time.monotonic() > deadline:
+                raise Wasted("ReadTimeout from the endpoint")
+        return content
+
+    def _problem(self, error: "APIStatusError") -> str:
+        """It is logged and stored, and some endpoints quote the key that they refuse."""
+        response, words = error.response, words_in(error.body)
+        status = f"the endpoint answered {response.status_code} {response.reason_phrase}".strip()
+        problem = quoting(status, words.replace(self._key, "…") if self._key else words)
+        wait = retry_after(response.headers) or 0
+        return f"{problem}; it asks to wait {wait:.0f} s" if wait > _LONGEST_WAIT else problem
+
+    def _client(self) -> "OpenAI":
+        import openai
+
+        if (client := self._clients.get(os.getpid())) is None:
+            hooks: Any = {"request": [self._authorise], "response": [_mark_hopeless]}
+            client = openai.OpenAI(
+                base_url=self._url._replace(query="").geturl(),
+                default_query=dict(parse_qsl(self._url.query)),
+                api_key=self._key or "none",
+                timeout=self._timeout,
+                max_retries=self._retries,
+                http_client=openai.DefaultHttpxClient(event_hooks=hooks, follow_redirects=False),
+            )
+        return self._clients.setdefault(os.getpid(), client)
+
+    def _authorise(self, request: Any) -> None:
+        """The package adds headers from OPENAI_* settings, which are meant for no other host."""
+        if self._is_openai:
+            return
+        basic = request.headers.get("Authorization") if self._url.username else None
+        for name in set(request.headers) - _PLAIN_HEADERS:
+            if not name.startswith("x-stainless-"):  # which the package reads back
+                del request.headers[name]
+        if authorization := basic or (self._key and f"Bearer {self._key}"):
+            request.headers["Authorization"] = authorization
+
+
+def _mark_hopeless(response: Any) -> None:
+    """The package would retry an account that has no credit, and wait for minutes."""
+    broke = response.status_code == 429 and b"insufficient_quota" in response.read()
+    if broke or (retry_after(response.headers) or 0) > _LONGEST_WAIT:
+        response.headers["X-Should-Retry"] = "false"
