@@ -20,13 +20,13 @@ class Failure(NamedTuple):
     repaired: bool = False
 
 
-def failure_of(run: Run, review: Review | None, *, alarmed: bool) -> Failure | None:
-    """`run` has its feedback applied. A repaired run failed first, and that fault counts."""
+def failure_of(run: Run, *, alarmed: bool) -> Failure | None:
+    """`run` has any feedback or review applied. A repaired run failed first, and that fault counts."""
     outcome, attempt = run.outcome, run.standing
     if attempt and (outcome is None or outcome.success):
         outcome, attempt = run.attempts[0].outcome, 0
     if outcome is None:
-        return Failure(attempt, "estimated") if (review.failed if review else alarmed) else None
+        return Failure(attempt, "estimated") if alarmed else None
     if outcome.success:
         return None
     certainty: Certainty = "estimated" if outcome.source in ("review", "alarm") else "known"

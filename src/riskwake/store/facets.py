@@ -1,14 +1,13 @@
 """A row for each thing that a run can be grouped by, kept up to date as runs are written."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 
 from riskwake.model.assessment import Assessment
 from riskwake.model.recording import StoredRun
-from riskwake.model.review import Review
 from riskwake.model.run import Run
 from riskwake.store import blame
 from riskwake.store.database import delete_among, execute_each, select_among, upsert
@@ -33,7 +32,6 @@ def storable(text: str) -> str:
 def write(
     connection: sa.Connection,
     changed: Sequence[Run],
-    reviews: Mapping[str, Review],
     load: Callable[[Run], StoredRun],
 ) -> None:
     """The runs have their feedback applied, and a start. Only those that failed are loaded."""
@@ -49,7 +47,7 @@ def write(
             continue
         own, present = {ALL, *metadata}, _present(scored[run.id])
         alarmed = any(scores.alarm for scores in scored[run.id])
-        if failure := blame.failure_of(run, reviews.get(run.id), alarmed=alarmed):
+        if failure := blame.failure_of(run, alarmed=alarmed):
             causes = blame.causes_of(load(run), failure.attempt)
             own |= {(facet, storable(value)) for facet, value in causes}
         rows += _rows(run, own, failure) + _rows(run, present - own)

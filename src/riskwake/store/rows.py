@@ -10,18 +10,21 @@ import sqlalchemy as sa
 
 from riskwake.model.assessment import Assessment
 from riskwake.model.label import Label
-from riskwake.model.recording import StoredRun
+from riskwake.model.recording import StoredRun, with_review
 from riskwake.model.recovery_result import recovery_result
 from riskwake.model.review import Review
 from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
-from riskwake.store import facets, lookup, schema, search
+from riskwake.store import facets, lookup, review_rows, schema, search
 from riskwake.store.database import among, delete_among, execute_each, select_among, upsert
 from riskwake.store.schema import external_ids, feedback, labels, reviews, runs, steps
 
 NO_RISK = -1.0
-RUNS_WITH_FEEDBACK = sa.select(runs.c.body, feedback.c.body).outerjoin(
-    feedback, feedback.c.run_id == runs.c.id
+RUNS_WITH_FEEDBACK = (
+    sa.select(runs.c.body, feedback.c.body, reviews.c.body)
+    .select_from(runs)
+    .outerjoin(feedback, feedback.c.run_id == runs.c.id)
+    .outerjoin(reviews, reviews.c.run_id == runs.c.id)
 )
 
 _REFRESHED_AT_ONCE = 200
@@ -41,6 +44,7 @@ def write_runs(connection: sa.Connection, changed: Sequence[Run]) -> None:
     names = [{"id": name, "run_id": run.id} for run in changed for name in run.external_ids]
     execute_each(connection, _WRITE_EXTERNAL_ID, names)
     adopt_feedback(connection, changed)
+    review_rows.copy_from_checks(connection, changed)
     _write(connection, changed)
     _abandon_passed_over(connection, changed)
 
@@ -128,9 +132,15 @@ def read_reviews(connection: sa.Connection, ids: Collection[str]) -> dict[str, R
     return {run_id: Review.model_validate_json(body) for run_id, body in found if body}
 
 
-def read_run(body: str, feedback_body: str | None = None) -> Run:
-    run = Run.model_validate_json(body)
-    return run.replace(outcome=Outcome.model_validate_json(feedback_body)) if feedback_body else run
+def read_run(body: str, feedback_body: str | None = None, review_body: str | None = None) -> Run:
+    review = Review.model_validate_json(review_body) if review_body else None
+    return _judged(Run.model_validate_json(body), feedback_body, review)
+
+
+def _judged(run: Run, feedback_body: str | None, review: Review | None) -> Run:
+    if feedback_body:
+        return run.replace(outcome=Outcome.model_validate_json(feedback_body))
+    return with_review(run, review)
 
 
 def read_steps(connection: sa.Connection, run_id: str) -> tuple[tuple[Step, Assessment], ...]:
@@ -170,9 +180,8 @@ def _write(
     given = dict(select_among(connection, feedback.c.run_id, ids, feedback.c.body))
     reviewed = read_reviews(connection, ids)
     judged = [
-        run.replace(
-            outcome=Outcome.model_validate_json(given[run.id]) if run.id in given else run.outcome,
-            started_ns=starts[run.id] if starts else run.started_ns or now,
+        _judged(run, given.get(run.id), reviewed.get(run.id)).replace(
+            started_ns=starts[run.id] if starts else run.started_ns or now
         )
         for run in changed
     ]
@@ -181,7 +190,7 @@ def _write(
         for run, seen in zip(changed, judged, strict=True)
     ]
     execute_each(connection, _WRITE_RUN, rows)
-    facets.write(connection, judged, reviewed, partial(read_whole, connection))
+    facets.write(connection, judged, partial(read_whole, connection))
 
 
 def _body(run: Run) -> str:

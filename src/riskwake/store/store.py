@@ -21,6 +21,7 @@ from riskwake.store.labels import Labels
 from riskwake.store.migrations import open_database
 from riskwake.store.outbox import Outbox
 from riskwake.store.profiles import Profiles
+from riskwake.store.reviews import Reviews
 from riskwake.store.schema import arrivals, runs
 
 
@@ -34,6 +35,7 @@ class Store:
         self.catalogue = Catalogue(self._database)
         self.labels = Labels(self._database)
         self.profiles = Profiles(self._database)
+        self.reviews = Reviews(self._database)
         self.outbox = Outbox(self._database)
         self._health = Health(self._database)
 

@@ -80,9 +80,6 @@ def destinations_from_environment() -> list[Destination]:
     return [*_webhooks(), *_notifiers()]
 
 
-webhooks_from_environment = destinations_from_environment
-
-
 def _notifiers() -> list[Destination]:
     if not (urls := (setting("RISKWAKE_NOTIFY_URL") or "").split()):
         return []

@@ -15,7 +15,7 @@ def count(app: str, review: Review) -> None:
     # Both verdicts start at zero, since `increase` misses a first value.
     REVIEWS.labels(app, "failed", review.selection).inc(review.failed)
     REVIEWS.labels(app, "passed", review.selection).inc(not review.failed)
-    TOKENS.labels(app).inc((review.input_tokens or 0) + (review.output_tokens or 0))
+    TOKENS.labels(app).inc(review.tokens_used)
     ERRORS.labels(app)
 
 

@@ -4,7 +4,14 @@ from functools import cache
 
 from prometheus_client import Counter, Histogram
 
-from riskwake.model.events import AlarmRaised, AttentionNeeded, Event, RunEnded, StepScored
+from riskwake.model.events import (
+    AlarmRaised,
+    AttentionNeeded,
+    Event,
+    Reviewed,
+    RunEnded,
+    StepScored,
+)
 from riskwake.model.recovery_result import recovery_result
 from riskwake.model.run import Attempt, Outcome, Run
 from riskwake.pipeline.metrics import reviews
@@ -91,6 +98,8 @@ def count(event: Event) -> None:
                 _count_suspects(app, attempt)
         case FeedbackGiven():
             FEEDBACK.labels(app, _verdict(run.outcome)).inc()
+        case Reviewed(review=review):
+            reviews.count(run.app, review)
         case AlarmRaised():
             ALARMS.labels(app).inc()
         case AttentionNeeded():
