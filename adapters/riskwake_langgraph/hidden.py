@@ -17,7 +17,9 @@ def hidden_channels(graph: Graph) -> set[str]:
     hidden: set[str] = set()
     for each in (graph, *(subgraph for _, subgraph in graph.get_subgraphs(recurse=True))):
         if isinstance(each, Pregel):
-            hidden.update(k for k, kind in each.channels.items() if isinstance(kind, UntrackedValue))
+            hidden.update(
+                k for k, kind in each.channels.items() if isinstance(kind, UntrackedValue)
+            )
             hidden |= hidden_in(getattr(getattr(each, "builder", None), "schemas", ()))
     return hidden
 

@@ -7,7 +7,9 @@ from riskwake.util.hidden import HIDDEN, hidden_fields
 
 
 def hidden_in(schemas: Iterable[object]) -> set[str]:
-    return {name for schema in schemas if isinstance(schema, type) for name in hidden_fields(schema)}
+    return {
+        name for schema in schemas if isinstance(schema, type) for name in hidden_fields(schema)
+    }
 
 
 def masked(state: Any, hidden: Set[str]) -> Any:
