@@ -2,14 +2,19 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Set
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
+from langchain_core.messages import BaseMessage
 from langgraph.channels import UntrackedValue
 from langgraph.pregel import Pregel
 from langgraph.types import Command
 
-from riskwake.replay.hiding import hidden_in, masked
+from riskwake.replay.hiding import HIDDEN, hidden_in, masked
+from riskwake_langgraph.frames import Writes
 from riskwake_langgraph.internals import RETURN, Graph
+from riskwake_langgraph.messages import as_messages
 
 
 def hidden_channels(graph: Graph) -> set[str]:
@@ -30,14 +35,30 @@ def masked_input(input: Any, hidden: Set[str]) -> Any:
     return masked(input, hidden)
 
 
-def as_traced(updates: dict[str, Any], process: Callable[[Any], Any] | None) -> Mapping[str, Any]:
-    """A node's updates, after its `TracePolicy`. One that raises shows nothing."""
-    if process is None:
-        return updates
-    try:
-        if bare := updates.keys() & {RETURN, "__root__"}:  # the node returned no dict
-            return dict.fromkeys(bare, process(updates[min(bare)]))
-        traced = process(dict(updates))
-    except Exception:
+class TracedUpdates:
+    """What may be shown of a node's updates, after its `TracePolicy` has had its say."""
+
+    def __init__(self, writes: Writes, process: Callable[[Any], Any] | None, hidden: Set[str]) -> None:
+        self._written, self._process, self._hidden = dict(writes), process, hidden
+
+    def value(self, channel: str) -> Any:
+        return HIDDEN if channel in self._hidden else self._traced.get(channel, HIDDEN)
+
+    def message(self, channel: str, message: BaseMessage) -> BaseMessage | None:
+        """None if it was left out, or cannot be told from the others."""
+        if (traced := self.value(channel)) is self._written[channel]:
+            return message
+        before, after = as_messages(channel, self._written[channel]), as_messages(channel, traced)
+        if traced is HIDDEN or len(before) != len(after) or message not in before:
+            return None
+        return after[before.index(message)]
+
+    @cached_property
+    def _traced(self) -> Mapping[str, Any]:
+        if self._process is None:
+            return self._written
+        with suppress(Exception):  # a policy that fails shows nothing
+            for channel in self._written.keys() & {RETURN, "__root__"}:  # it returned no dict
+                return {channel: self._process(self._written[channel])}
+            return dict(self._process(dict(self._written)))
         return {}
-    return traced if isinstance(traced, Mapping) else {}

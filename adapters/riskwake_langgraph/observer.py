@@ -1,6 +1,7 @@
 """Tells what a task did from its input and its writes, and records that as steps."""
 
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
@@ -10,11 +11,14 @@ from langgraph.errors import GraphBubbleUp
 from riskwake.adapter import Edge
 from riskwake_langgraph.frames import Writes
 from riskwake_langgraph.guard import Guard
+from riskwake_langgraph.hidden import TracedUpdates
 from riskwake_langgraph.internals import Task, is_state
 from riskwake_langgraph.logprobs import signals_of
 from riskwake_langgraph.messages import added, as_messages, last_items, reply_fields
 from riskwake_langgraph.state import InputCheck, fields_of
 from riskwake_langgraph.turn import Turn
+
+_MIDDLEWARE_HOOKS = (".before_agent", ".before_model", ".after_model", ".after_agent")
 
 
 class Observer:
@@ -52,30 +56,51 @@ class Observer:
     def _record_updates(self, updates: Writes, step_id: dict[str, Any]) -> None:
         turn, frame = self._turn, self._turn.frame
         spoke = frame.tails != frame.heads
-        messages: list[BaseMessage] = []
-        rest = {}
-        for channel, value in updates:
-            new = added(value, self._last_items.get(channel))
-            if found := as_messages(channel, new):
-                messages += found
-            elif value is not self._given.get(channel) and (new is value or new):
-                rest[channel] = value
-        if messages and any(channel not in self._last_items for channel, _ in updates):
-            # The history may have been copied to another key.
-            given = {
-                id(i) for value in self._given.values() if isinstance(value, list) for i in value
-            }
-            messages = [message for message in messages if id(message) not in given]
-        for message in messages:
+        messages, rest = self._news(updates)
+        traced = TracedUpdates(updates, self._task.process_outputs, turn.trail.hidden)
+        for channel, message in messages:
+            shown = traced.message(channel, message)
             if isinstance(message, ToolMessage) and self._ran_by_hand(message):
-                self._record_tool(message)
+                self._record_tool(message, None if shown is None else shown.content)
             elif not spoke:
-                fields = reply_fields(message)
-                self._record(str(message.text), message, signals=signals_of(message), **fields)
+                self._record_message(message, shown)
             elif turn.trail.provenance.source(message) is None:
                 turn.trail.provenance.alias(message, frame.tails[-1])
         if step_id or (rest and not spoke and not messages):
-            self._record(next(iter(rest.values())) if len(rest) == 1 else rest, **step_id)
+            said = {channel: traced.value(channel) for channel in rest}
+            self._record(said[rest[0]] if len(rest) == 1 else said, **step_id)
+
+    def _news(self, updates: Writes) -> tuple[list[tuple[str, BaseMessage]], list[str]]:
+        """The messages that the task added, by channel, and the other channels that it changed."""
+        messages, rest = [], {}
+        for channel, value in updates:
+            new = added(value, self._last_items.get(channel))
+            if found := as_messages(channel, new):
+                messages += [(channel, message) for message in found]
+            elif value is not self._given.get(channel) and (new is value or new):
+                rest[channel] = None
+        if self._task.is_prebuilt and self._task.name.endswith(_MIDDLEWARE_HOOKS):
+            # Its counters and flags are bookkeeping, and a message that it edits is not its own.
+            known = {getattr(message, "id", None) for message in self._histories()} - {None}
+            return [pair for pair in messages if pair[1].id not in known], []
+        if messages and any(channel not in self._last_items for channel, _ in updates):
+            copied = set(map(id, self._histories()))  # the history may be under another key now
+            messages = [pair for pair in messages if id(pair[1]) not in copied]
+        return messages, list(rest)
+
+    def _histories(self) -> Iterator[Any]:
+        for channel, last in self._last_items.items():
+            if channel == "messages" or isinstance(last, BaseMessage):
+                yield from self._given[channel]
+
+    def _record_message(self, message: BaseMessage, shown: BaseMessage | None) -> None:
+        if shown is not None:
+            signals = signals_of(message) if shown is message else None
+            self._record(str(shown.text), message, signals=signals, **reply_fields(shown))
+            return
+        fields = reply_fields(message)
+        calls = [call.replace(arguments=None) for call in fields.pop("tool_calls", ())]
+        self._record(None, message, tool_calls=calls, **fields)
 
     def _ran_by_hand(self, message: ToolMessage) -> bool:
         """The node answers a tool call, and no tool that we can guard gave that answer."""
@@ -88,14 +113,14 @@ class Observer:
         names = {call.name for call in asker.tool_calls if call.id == message.tool_call_id}
         return not names & frame.tools_used
 
-    def _record_tool(self, message: ToolMessage) -> None:
+    def _record_tool(self, message: ToolMessage, content: Any) -> None:
         turn = self._turn
         asker = turn.trail.provenance.asker(message.tool_call_id)
         assert asker is not None
         call = next(call for call in asker.tool_calls if call.id == message.tool_call_id)
         step = turn.record(
             call.name,
-            message.content,
+            content,
             kind="tool",
             answers=call,
             error="ToolError" if message.status == "error" else None,

@@ -1,7 +1,7 @@
 """Places each task of one execution in the tree of frames, and finds what triggered it."""
 
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Set
 from itertools import filterfalse
 from typing import Any
 
@@ -23,7 +23,10 @@ class Trail:
         computed: set[str],
         *,
         keeps_writes: bool,
+        hidden: Set[str] = frozenset(),
     ) -> None:
+        self.hidden = hidden
+        """The channels whose values are not to be recorded."""
         self.host = host
         """Takes the settings of a watched graph that runs inside this one."""
         self.recorder, self.root, self.keeps_writes = recorder, root, keeps_writes

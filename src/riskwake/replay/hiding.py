@@ -5,6 +5,8 @@ from typing import Any
 
 from riskwake.util.hidden import HIDDEN, hidden_fields
 
+__all__ = ["HIDDEN", "hidden_in", "masked"]
+
 
 def hidden_in(schemas: Iterable[object]) -> set[str]:
     return {
