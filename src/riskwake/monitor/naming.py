@@ -14,7 +14,7 @@ from riskwake.util.plain import as_name
 MAX_EXTERNAL_IDS = 16
 
 
-def named(run: Run, metadata: Mapping[str, Any] | None, external_ids: Iterable[object]) -> Run:
+def with_names(run: Run, metadata: Mapping[str, Any] | None, external_ids: Iterable[object]) -> Run:
     """As a call begins or resumes. What `identify` says wins over the framework's metadata."""
     with contained("metadata"):
         own, span = identity.get().metadata, trace.get_current_span().get_span_context()
