@@ -9,6 +9,7 @@ from riskwake.model.assessment import Assessment
 from riskwake.model.limits import MAX_STEPS
 from riskwake.model.step import Step
 from riskwake.monitor.settings import Settings
+from riskwake.recover.calling import Caller
 from riskwake.recover.ledger import Ledger
 from riskwake.recover.runtime import AttemptEnded
 from riskwake.risk.scorer import RiskModel
@@ -16,6 +17,7 @@ from riskwake.util.background import Jobs
 from riskwake.util.faults import contained, warn_once
 
 deferred = Jobs("scoring", linger=0.05)
+_FEW_STEPS, _LITTLE_TEXT = 16, 20_000  # scoring them takes a few milliseconds
 
 
 class LiveAttempt:
@@ -54,6 +56,7 @@ class LiveAttempt:
         self._on_scored, self._must_end = on_scored, must_end
         self._graph: RunGraph | None = None
         self._closed = self._scheduled = False
+        self._scored = 0
         self._lock, self._scoring = threading.Lock(), threading.RLock()
 
     def record(self, draft: Step) -> Step:
@@ -88,7 +91,19 @@ class LiveAttempt:
             if self._on_scored:
                 for index in range(max(start, self.kept), start + len(fresh)):
                     self._on_scored(self.steps[index], graph.assessments[index])
+            self._scored = len(graph)
             return graph.assessments
+
+    async def catch_up(self, caller: Caller, *, reported: bool) -> None:
+        """Scores off the event loop what would hold it for long once the attempt is over."""
+        waiting = self.steps[self._scored :]
+        text = sum(len(step.content or "") for step in waiting)
+        text += 0 if self._graph else len(self._task or "")
+        is_much = len(waiting) > _FEW_STEPS or text > _LITTLE_TEXT
+        # A slow model that nobody waits for is left to finish in the background.
+        if (reported and waiting) if self._model.slow else is_much:
+            with contained("scoring"):
+                await caller.offload(self.assessments)
 
     def preview(self, draft: Step) -> tuple[float, float]:
         """The `local` risk that the step would get, and its RUPA score, which breaks ties."""
