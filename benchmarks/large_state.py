@@ -94,7 +94,9 @@ def main() -> None:
             bare = seconds(graph, {"count": 0}, options.repeats)
             for mode, app in watched(graph).items():
                 ratio = seconds(app, {"count": 0}, options.repeats) / bare
-                print(f"{options.width:,} {name}, {mode}: {ratio:.1f} times {bare:.1f} s", flush=True)
+                print(
+                    f"{options.width:,} {name}, {mode}: {ratio:.1f} times {bare:.1f} s", flush=True
+                )
 
 
 if __name__ == "__main__":

@@ -38,7 +38,9 @@ def masked_input(input: Any, hidden: Set[str]) -> Any:
 class TracedUpdates:
     """What may be shown of a node's updates, after its `TracePolicy` has had its say."""
 
-    def __init__(self, writes: Writes, process: Callable[[Any], Any] | None, hidden: Set[str]) -> None:
+    def __init__(
+        self, writes: Writes, process: Callable[[Any], Any] | None, hidden: Set[str]
+    ) -> None:
         self._written, self._process, self._hidden = dict(writes), process, hidden
 
     def value(self, channel: str) -> Any:

@@ -57,7 +57,9 @@ class Observer:
         turn, frame = self._turn, self._turn.frame
         spoke = frame.tails != frame.heads
         messages, rest = self._news(updates)
-        traced = TracedUpdates(updates, self._task.process_outputs, turn.trail.hidden)
+        traced = TracedUpdates(
+            updates, getattr(self._task, "process_outputs", None), turn.trail.hidden
+        )
         for channel, message in messages:
             shown = traced.message(channel, message)
             if isinstance(message, ToolMessage) and self._ran_by_hand(message):

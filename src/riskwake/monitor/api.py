@@ -17,6 +17,7 @@ from riskwake.monitor.settings import Candidates, Check, Hook, OnAlarm, Place, R
 from riskwake.monitor.sinks.fanout import Sinks
 from riskwake.monitor.sinks.tracing import exporter_names, users_provider
 from riskwake.recover.settings import Recovery
+from riskwake.review.reviewer import Reviewer
 from riskwake.store.location import store_url
 from riskwake.util.arguments import is_between, is_name, require
 from riskwake.util.faults import contained, warn_once
@@ -35,6 +36,7 @@ def watch(
     *,
     app: str = "default",
     check: Check | None = None,
+    review: Reviewer | None = None,
     recover: Recovery | None = None,
     profile: Place | None = None,
     scorer: StepScorer | None = None,
@@ -52,6 +54,8 @@ def watch(
     Args:
         app: Names the app. Profiles, metrics and labels are per app.
         check: Judges a result: `check(input, output)` gives True, False or `Failed("why")`.
+            Or a `Reviewer`, which reads every run before the call returns.
+        review: A `Reviewer`, which reads a share of the runs after the call has returned.
         recover: Rolls back runs that raise or fail the check. Without it, riskwake only observes.
         profile: A folder that `riskwake fit` wrote.
         scorer: Says how suspect each step of a failed run is, in place of the profile's scorer.
@@ -68,6 +72,7 @@ def watch(
     settings = Settings(
         app=app,
         check=check,
+        review=review,
         recover=recover,
         profile=profile,
         scorer=scorer,

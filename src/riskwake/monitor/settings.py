@@ -9,12 +9,14 @@ from riskwake.model.events import AlarmRaised, Event
 from riskwake.model.limits import MAX_NAME_LENGTH
 from riskwake.model.run import Failed
 from riskwake.recover.settings import Recovery
+from riskwake.review.reviewer import Reviewer
 from riskwake.util.arguments import is_between, is_count, is_name, require, require_function
 
 if TYPE_CHECKING:
     from riskwake.locate.scoring import StepScorer
 
-Check = Callable[[Any, Any], bool | Failed | Awaitable[bool | Failed | None] | None]
+Verdict = bool | Failed | Reviewer | None
+Check = Callable[[Any, Any], Verdict | Awaitable[Verdict]]
 Hook = Callable[[Event], object]
 OnAlarm = Literal["stop", "rollback"] | Callable[[AlarmRaised], object]
 Requested = Literal["logprobs", "confidence"]
@@ -41,6 +43,7 @@ class Settings:
     """A URL."""
     app: str = "default"
     check: Check | None = None
+    review: Reviewer | None = None
     recover: Recovery | None = None
     profile: Place | None = None
     scorer: "StepScorer | None" = None
@@ -60,6 +63,16 @@ class Settings:
             require_function("redact", self.redact, "text")
         require(isinstance(self.content, bool), "content must be True or False")
         require(isinstance(self.recover, Recovery | None), "recover must be a riskwake.Recovery")
+        require(isinstance(self.review, Reviewer | None), "review must be a riskwake.Reviewer")
+        reviews_all = isinstance(self.check, Reviewer)
+        require(
+            self.content or not (self.review or reviews_all),
+            "a reviewer reads the run's text, which content=False keeps in the process",
+        )
+        require(
+            not (reviews_all and self.recover and self.recover.replay),
+            "replay= makes trusted labels, so it needs a check of your own and not a reviewer",
+        )
         require(isinstance(self.profile, str | os.PathLike | None), "profile must be a path")
         require(
             self.scorer is None or all(hasattr(self.scorer, part) for part in ("name", "score")),

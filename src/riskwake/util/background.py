@@ -121,7 +121,7 @@ class Jobs(Worker[Callable[[], object]]):
 
 def catch_up(timeout: float) -> bool:
     deadline = time.monotonic() + timeout
-    for _ in range(3):  # scoring feeds spans, and spans feed exporters
+    for _ in range(4):  # scoring feeds the store, which feeds reviews, which feed alerts
         done = [worker.flush(deadline - time.monotonic()) for worker in list(_workers)]
     return all(done)
 

@@ -16,6 +16,10 @@ class Periodic:
         self._thread: threading.Thread | None = None
         self.has_run = threading.Event()
 
+    @property
+    def stopped(self) -> bool:
+        return self._stopped.is_set()
+
     def start(self) -> None:
         """Does nothing if it is running. After a fork it is not."""
         if not self._stopped.is_set() and not (self._thread and self._thread.is_alive()):

@@ -1,6 +1,7 @@
 """Everything that receives a watched app's events."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 from riskwake.model.events import Event, RunEnded
@@ -11,6 +12,7 @@ from riskwake.monitor.settings import Settings
 from riskwake.monitor.sinks.announcing import AnnouncingSink
 from riskwake.monitor.sinks.hooks import HookSink
 from riskwake.monitor.sinks.remote import RemoteSink
+from riskwake.monitor.sinks.reviews import ReviewSink
 from riskwake.monitor.sinks.storage import StoreSink
 from riskwake.monitor.sinks.tracing import SpanSink, content_opted_in, users_provider
 from riskwake.util.faults import contained
@@ -37,13 +39,15 @@ class Sinks:
             self._all["metrics"] = AnnouncingSink(self.store)
         if settings.hooks or callable(settings.on_alarm):
             self._all["hooks"] = HookSink(settings.hooks, settings.on_alarm)
+        if settings.review:
+            # It stores and counts a review itself, by way of the intake.
+            others = {k: sink for k, sink in self._all.items() if k not in ("store", "metrics")}
+            self._all["reviews"] = ReviewSink(settings, self.store, partial(_publish, others))
 
     def publish(self, event: Event) -> None:
         if isinstance(event, RunEnded) and (trace_id := self._spans.trace_id(event.run.id)):
             event = replace(event, run=known_as(event.run, [trace_id]))
-        for name, sink in self._all.items():
-            with contained(name):
-                sink.publish(event)
+        _publish(self._all, event)
 
     def record(self, event: Event) -> None:
         """Updates the event's run in the store and at the server. Nobody else hears of it."""
@@ -59,3 +63,9 @@ class Sinks:
         for name, sink in self._all.items():
             with contained(name):
                 sink.feedback(run_id, outcome)
+
+
+def _publish(sinks: dict[str, Sink], event: Event) -> None:
+    for name, sink in sinks.items():
+        with contained(name):
+            sink.publish(event)

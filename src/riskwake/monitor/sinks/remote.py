@@ -21,6 +21,7 @@ from riskwake.model.events import (
     AttentionNeeded,
     Event,
     Labelled,
+    Reviewed,
     StepScored,
 )
 from riskwake.model.run import Outcome
@@ -173,6 +174,8 @@ def _spans(item: _Item) -> Iterator[Span]:
         step, assessment = privacy.scored(news.step, news.assessment)
         attributes = spans.step_attributes(news.run, step, assessment)
         yield span(spans.step_span_name(step), attributes, step.started_ns or 0, step.ended_ns or 0)
+    elif isinstance(news, Reviewed):
+        yield span("review", {spans.REVIEW: privacy.review(news.review).model_dump_json()})
     else:
         yield span(f"invoke_workflow {news.run.app}", spans.run_attributes(privacy.run(news.run)))
     if isinstance(news, Labelled):

@@ -11,13 +11,15 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 
 from riskwake.formats import spans
-from riskwake.model.events import Event, RunEnded, RunStarted, StepScored
+from riskwake.model.events import Event, Reviewed, RunEnded, RunStarted, StepScored
 from riskwake.model.run import Outcome
 from riskwake.monitor.privacy import Privacy
+from riskwake.monitor.sinks.review_events import add_event, export_later
 from riskwake.util.background import Worker
 from riskwake.util.environment import setting
 from riskwake.util.exiting import at_exit
 from riskwake.util.faults import contained, warn_once
+from riskwake.util.lru import LRU
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider
@@ -43,11 +45,15 @@ class SpanSink:
         self._provider, self._privacy = provider, privacy
         self._tracer: trace.Tracer = trace.NoOpTracer()
         self._traces: OrderedDict[str, _Trace] = OrderedDict()
+        self._ended: LRU[trace.SpanContext] = LRU(_MAX_OPEN_RUNS)
         self._later = Worker("spans", self._catch_up, linger=0.1)
 
     def publish(self, event: Event) -> None:
         if isinstance(event, RunStarted):
             self._start(event)
+        elif isinstance(event, Reviewed):
+            root, review = self._ended.pop(event.run.id), self._privacy.review(event.review)
+            export_later(self._provider(), root, event.run, review)
         elif (open_trace := self._traces.get(event.run.id)) is None:
             return
         elif isinstance(event, StepScored):
@@ -113,6 +119,10 @@ class SpanSink:
         open_trace.root.set_attributes(spans.run_attributes(run))
         if run.outcome and not run.outcome.success:
             open_trace.root.set_status(trace.StatusCode.ERROR, run.outcome.reason)
+        if run.status == "ended":
+            self._ended.put(run.id, open_trace.root.get_span_context())
+            for review in filter(None, (attempt.review for attempt in run.attempts)):
+                add_event(open_trace.root, run, review)
         open_trace.root.end(run.ended_ns)
 
 
