@@ -74,7 +74,8 @@ class Observer:
 
     def _news(self, updates: Writes) -> tuple[list[tuple[str, BaseMessage]], list[str]]:
         """The messages that the task added, by channel, and the other channels that it changed."""
-        messages, rest = [], {}
+        messages: list[tuple[str, BaseMessage]] = []
+        rest: dict[str, None] = {}
         for channel, value in updates:
             new = added(value, self._last_items.get(channel))
             if found := as_messages(channel, new):
