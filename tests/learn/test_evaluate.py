@@ -99,4 +99,4 @@ def test_sets_are_shown_at_an_alpha_that_the_labels_allow(cli, run_file):
     runs = many(support, 4, success=False, decisive_step=1) + many(support, 4, 1, success=True)
     out = cli("evaluate", run_file(*runs), "--method", "window").out
     assert "the cost at α = 0.3" in out
-    assert "Suspect sets (first-error, window, α = 0.3) hold" in out
+    assert "Suspect sets (default, window, α = 0.3) hold" in out

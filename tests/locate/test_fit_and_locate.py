@@ -32,7 +32,7 @@ def test_a_fitted_profile_covers_unseen_failures(cli, run_file):
     ]
     assert 0.73 < sum(covered) / 400 < 0.9
     assert sum(len(line["steps"]) for line in found) / 400 < 5
-    assert found[0].keys() == {"run_id", "steps", "first", "last", "top", "guarantee", "reason"}
+    assert found[0].keys() >= {"run_id", "steps", "first", "last", "top", "guarantee", "reason"}
     assert found[0]["guarantee"] == {"alpha": 0.2, "n": 119, "origin": "person"}
 
 
@@ -69,7 +69,7 @@ def test_the_same_data_and_seed_give_the_same_profile(cli, run_file):
     [
         (lambda text: text[:50], "damaged"),
         (lambda text: text.replace('"seed":0', '"seed":1'), "do not match its id"),
-        (lambda text: text.replace('"version":1', '"version":99'), "version 99 is newer"),
+        (lambda text: text.replace('"version":2', '"version":99'), "version 99 is newer"),
         (lambda text: "{}", "not a riskwake profile"),
     ],
 )

@@ -12,13 +12,14 @@ import pytest
 
 from riskwake import Judge
 from riskwake.engine.ordering import parents_of
-from riskwake.locate import clues, finetuned, judge_prompts, likeness
+from riskwake.locate import features, finetuned, judge_prompts, likeness
 from riskwake.locate.scoring import Trace
 from riskwake.model.profile import Profile
 from riskwake.model.risk_profile import Inputs, RiskProfile
 from riskwake.model.step import Edge, Signals, Step, ToolCall
-from riskwake.risk import ieprop, lexicon, summary, traits
-from riskwake.risk.scorer import RiskModel
+from riskwake.risk import ieprop, lexicon, step_features, summary
+from riskwake.risk.estimators import StepModels
+from riskwake.risk.scorer import RiskModel, RunModels, RunScorer
 from riskwake.risk.wording import Vocabulary, Wording
 
 TASK = "Refund order 17 and send the receipt to Zoë (東京)"
@@ -86,8 +87,9 @@ def text_sum(text):
 
 def computed():
     inputs = Inputs(seen=("text", "signal:msp", "signal:verbalised"), required=())
-    model = RiskModel(Profile(risk=RiskProfile(inputs=inputs)))
-    scorer, steps = model.begin(TASK), model.features(STEPS)
+    model = RiskModel(Profile(risk=RiskProfile(inputs=inputs, version=1, estimator="propuq")))
+    scorer = RunScorer(model.profile.risk, StepModels(), RunModels(), model.goal(TASK))
+    steps = model.features(STEPS)
     terms = np.unique(np.concatenate([step.text.terms for step in steps]))
     wording = Wording(Vocabulary(terms, 1 + terms % 3, 1.0 + terms % 5))
     task = ieprop.embedding(model.goal(TASK))
@@ -96,20 +98,22 @@ def computed():
         parents = parents_of(step, {a.id: a.index for a in assessments})
         assessment, estimate = scorer.observe(step, parents)
         assessments.append(assessment)
-        of_steps.append(estimate.traits)
+        of_steps.append(estimate.row)
         of_run.append(scorer.summary.row())
         wording.add(step.speech)
         worded.append(wording.scores)
-        senders = [traits.Sender(steps[position], accepted) for position, accepted in parents]
+        senders = [
+            step_features.Sender(steps[position], accepted) for position, accepted in parents
+        ]
         encoded = [*(ieprop.encode(sender.step) for sender in senders), ieprop.encode(step)]
         vectors += [*ieprop.node_vector(step, assessment.local)]
         vectors += [*ieprop.edge_vectors(task, step, senders, encoded).ravel()]
 
     trace = Trace(TASK, STEPS, assessments)
     columns = {
-        "traits": zip(traits.NAMES, np.transpose(of_steps), strict=True),
+        "traits": zip(step_features.NAMES, np.transpose(of_steps), strict=True),
         "summary": zip(summary.NAMES, np.transpose(of_run), strict=True),
-        "clues": clues.clues(trace).items(),
+        "clues": features.locate_features(trace).items(),
     }
     lists = {"stop": lexicon.STOP_WORDS, "reading": lexicon.READING_VERBS, **lexicon.CUES}
     return {
@@ -124,7 +128,7 @@ def computed():
         "fine-tuned passage": text_sum(finetuned.passage(trace, 9)),
         "terms": checksum(terms % 1009),
         "wording": checksum(worded),
-        "openings": checksum(np.array(clues.openings(trace)) % 1009),
+        "openings": checksum(np.array(features.openings(trace)) % 1009),
         "ieprop": checksum(vectors),
         "inputs": sorted(frozenset().union(*(step.inputs for step in steps))),
         "likeness": sorted(likeness.recorded(trace) | likeness.sources(STEPS)),

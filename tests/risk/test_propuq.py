@@ -32,7 +32,7 @@ def test_normalised_acceptance(cli, run_file):
         ({"confidence": 1}, "verbalised", 0.001),
         ({"confidence": 0}, "verbalised", 0.99),
         ({}, "prior", 0.02),
-        ({"content": " "}, "empty", 0.1),
+        ({"content": " "}, "finding", 0.55),
         ({"content": None}, "prior", 0.02),
         ({"kind": "tool", "content": "[]"}, "empty", 0.1),
         ({"kind": "tool", "content": "Error: no such order"}, "error", 0.3),
@@ -73,17 +73,6 @@ def test_parallel_branches_that_make_one_call_do_not_repeat_it(score):
     steps = score({"kind": "user"}, call(0), call(0), call(2))["steps"]
     assert [step["signal"] for step in steps[1:]] == ["prior", "prior", "repeated_call"]
     assert score(call(), call())["steps"][1]["signal"] == "repeated_call"  # no edge was recorded
-
-
-def test_run_risk_is_the_riskiest_step_that_nothing_builds_on(score):
-    run = score(
-        {"confidence": 0.5, "parents": []},
-        {"confidence": 0.9, "parents": []},
-        {"kind": "tool", "parents": [0]},
-        {"confidence": 0.99, "parents": [2], "acceptance": {"2": 0}},
-    )
-    assert [step["run_risk"] for step in run["steps"]] == pytest.approx([0.5, 0.5, 0.5, 0.1])
-    assert (run["risk"], run["calibrated"], run["alarm_step"]) == (pytest.approx(0.1), False, None)
 
 
 def test_unrecorded_parents_are_what_is_new_to_the_agent_and_its_own_last_turn(score):

@@ -9,12 +9,12 @@ import json
 from riskwake.model.errors import InputError
 from riskwake.model.profile import Profile
 
-VERSION = 1
+VERSION = 2
 
 
 def pack(profile: Profile) -> bytes:
     bundle = {
-        "version": VERSION,
+        "version": profile.risk.version,
         "id": profile.id,
         "profile": profile.model_dump(mode="json", exclude={"id"}),
         "weights": {name: base64.b64encode(b).decode() for name, b in profile.weights.items()},
@@ -28,6 +28,7 @@ def unpack(data: bytes) -> Profile:
         if bundle["version"] > VERSION:
             raise ValueError("it is newer than this riskwake; upgrade it")
         weights = {name: base64.b64decode(text) for name, text in bundle["weights"].items()}
-        return Profile.model_validate({**bundle["profile"], "id": bundle["id"], "weights": weights})
+        fields = {**bundle["profile"], "id": bundle["id"], "weights": weights}
+        return Profile.model_validate(fields).stored_as(bundle["version"])
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"a stored profile cannot be read: {error}") from None

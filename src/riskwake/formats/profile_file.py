@@ -13,7 +13,7 @@ from riskwake.model.base import explain
 from riskwake.model.errors import InputError
 from riskwake.model.profile import Profile, digest
 
-VERSION = 1
+VERSION = 2
 INDEX = "profile.json"
 
 
@@ -22,7 +22,7 @@ def save_profile(profile: Profile, folder: Path) -> None:
     profile = profile.sealed()  # one from an older release has gained fields since its id was made
     index = {
         "format": "riskwake-profile",
-        "version": VERSION,
+        "version": profile.risk.version,
         "id": profile.id,
         "weights": sorted(profile.weights),
         "profile": profile.model_dump(mode="json", exclude={"id"}),
@@ -60,7 +60,7 @@ def load_profile(path: Path) -> Profile:
             f"{path}: profile version {version} is newer than this riskwake; upgrade it"
         )
     try:
-        return _decode(index, file.parent)
+        return _decode(index, file.parent).stored_as(version)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except ValidationError as error:

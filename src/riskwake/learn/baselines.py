@@ -6,10 +6,10 @@ import numpy as np
 
 from riskwake.learn.calibrate import Case
 from riskwake.learn.examples import Example
-from riskwake.learn.light import Choices, scaled_clues
+from riskwake.learn.light import Choices, scaled_features
 from riskwake.learn.risk import RiskFit
-from riskwake.locate.clues import position_clues
-from riskwake.locate.light import softmax
+from riskwake.locate.features import position_features
+from riskwake.locate.methods import softmax
 from riskwake.locate.scoring import Trace
 from riskwake.model.assessment import Assessment
 
@@ -25,11 +25,13 @@ class PositionOnly:
     name = "position only"
 
     def __init__(self, cases: Sequence[Case], seed: int) -> None:
-        self._scaling, rows = scaled_clues([position_clues(len(c.trace.steps)) for c in cases])
+        self._scaling, rows = scaled_features(
+            [position_features(len(c.trace.steps)) for c in cases]
+        )
         self._weights = Choices(rows, cases).fit(seed)
 
     def score(self, trace: Trace, indices: Sequence[int]) -> list[float]:
-        rows = np.column_stack(list(position_clues(len(trace.steps)).values()))
+        rows = np.column_stack(list(position_features(len(trace.steps)).values()))
         return list(softmax(self._scaling.apply(rows) @ self._weights)[list(indices)])
 
 

@@ -20,6 +20,7 @@ MIN_TASKS = 10
 """Of each outcome."""
 _PREFIXES = 6
 _MAX_RUNS = 5_000
+_EVEN_SHARE_AT = 40  # runs of the rarer outcome
 
 
 class Replay(NamedTuple):
@@ -38,9 +39,15 @@ def replay(example: Example, scorer: RunScorer, rng: random.Random) -> Replay:
     for index, (step, parents, _) in enumerate(example.nodes):
         assessment, estimate = scorer.observe(step, parents)
         assessments.append(assessment)
-        if index in picked and estimate.traits is not None:
+        if index in picked and estimate.row is not None:
             summaries[index] = scorer.summary.row()
     return Replay(example, assessments, summaries)
+
+
+def share(replays: Sequence[Replay]) -> float:
+    """The blend has many parameters, so it takes over from the baseline only as outcomes come."""
+    rarer = min(sum(run.example.failed is failed for run in replays) for failed in (False, True))
+    return rarer**2 / (rarer**2 + _EVEN_SHARE_AT**2)
 
 
 def fit_blend(

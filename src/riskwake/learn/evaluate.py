@@ -17,6 +17,7 @@ from riskwake.learn.series import Trial, trial
 from riskwake.learn.set_figures import Pool
 from riskwake.learn.splits import FOLDS, folds_of
 from riskwake.locate import conformal
+from riskwake.locate.default_scorer import DefaultScorer
 from riskwake.locate.finetuned import FineTuned
 from riskwake.locate.first_error import FirstError
 from riskwake.locate.light import LightScorer
@@ -120,7 +121,7 @@ def _pools(
     if not held:
         return {}
     cases = unseen_cases(failures, RiskModel(fit.profile))
-    scorers = [options.scorer, built_in_scorer(fit.profile), FirstError()]
+    scorers = [options.scorer, built_in_scorer(fit.profile), DefaultScorer(), FirstError()]
     if len({case.task for case in fit.cases}) >= light.MIN_TASKS:
         scorers.append(PositionOnly(fit.cases, seed))
     pools = {}

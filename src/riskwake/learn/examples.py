@@ -2,7 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
+
+import numpy as np
 
 from riskwake.engine.ordering import canonical_order, parents_of
 from riskwake.learn.fitting import FitLog
@@ -10,6 +13,7 @@ from riskwake.locate.scoring import Trace, trace_of
 from riskwake.model.assessment import Assessment
 from riskwake.model.label import Origin
 from riskwake.model.recording import Recording
+from riskwake.risk.arrays import Floats
 from riskwake.risk.estimators import Estimate, Parent
 from riskwake.risk.features import Features, Passage
 from riskwake.risk.scorer import RiskModel, RunScorer
@@ -49,6 +53,15 @@ class Example:
     def assess(self, model: RiskModel) -> list[Assessment]:
         scorer = model.resume(self.goal)
         return [scorer.score(step, parents) for step, parents, _ in self.nodes]
+
+    @cached_property
+    def rows(self) -> Floats:
+        """The run's features after each step. No profile changes them."""
+        scorer, rows = RiskModel().resume(self.goal), []
+        for step, parents, _ in self.nodes:
+            scorer.observe(step, parents)
+            rows.append(scorer.run_features.row.astype(np.float32))
+        return np.array(rows)
 
     def replay(self, scorer: RunScorer) -> list[Estimate]:
         return [scorer.observe(step, parents)[1] for step, parents, _ in self.nodes]

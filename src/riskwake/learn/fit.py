@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from riskwake.learn import locating
+from riskwake.learn import locating, traffic
 from riskwake.learn.alarm import alarm_threshold, peak
 from riskwake.learn.blend import MIN_TASKS
 from riskwake.learn.calibrate import Case
@@ -17,6 +17,8 @@ from riskwake.locate.likeness import sources
 from riskwake.model.profile import Profile
 from riskwake.model.recording import Recording
 from riskwake.model.risk_profile import RiskProfile
+from riskwake.risk.arrays import pack
+from riskwake.risk.baseline import BASELINE
 from riskwake.risk.blend import AT_END
 from riskwake.risk.scorer import RiskModel
 
@@ -49,10 +51,15 @@ def fit_examples(
 ) -> Fit:
     holdout = hold_out(examples, settings.false_alarms, options.calibrate_on, seed)
     risk = RiskFit(holdout.training, settings, seed, log, options)
-    cases = locating.training_cases(risk.fit(_failure_rate(examples)))
+    failure_rate = _failure_rate(examples)
+    cases = locating.training_cases(risk.fit(failure_rate))
     if AT_END not in risk.profile.risk.predictors:
         log.skipped.append(f"the probability of failure: {_outcomes_needed(examples, holdout)}")
-    profile = _with_alarm(risk.profile, holdout.good_runs, log)
+    # The built-in step scorers never read `run_risk`, so its fit may use what calibrates them.
+    aside = {run.task for run in holdout.good_runs}
+    usable = holdout.training if options.scorer else [e for e in examples if e.task not in aside]
+    profile = _with_baseline(risk.profile, usable, failure_rate, seed, log)
+    profile = _with_alarm(profile, holdout.good_runs, log)
     profile = locating.with_scorer(profile, cases, len(holdout.failures), seed, log, options)
     profile = locating.with_calibrations(profile, holdout, seed, log, options)
     known = sources(step for example in examples for step in example.recording.steps)
@@ -89,6 +96,29 @@ def _outcomes_needed(examples: Sequence[Example], holdout: Holdout) -> str:
     return words
 
 
+def _with_baseline(
+    profile: Profile, examples: Sequence[Example], failure_rate: float, seed: int, log: FitLog
+) -> Profile:
+    risk = profile.risk
+    rate = failure_rate if AT_END in risk.predictors else None
+    fitted = traffic.fit_traffic(examples, risk.false_alarms, seed, rate)
+    if fitted and fitted.baseline.usual:
+        log.fitted.append(f"a baseline of what is usual, on {counted(len(examples), 'run')}")
+    else:
+        log.skipped.append(
+            f"a baseline of what is usual: it needs runs of {traffic.MIN_TASKS} tasks and no "
+            f"labels, and there are {len({example.task for example in examples})}"
+        )
+    if fitted is None:
+        return profile if profile.weights else profile.replace(risk=risk.replace(inputs=None))
+    if outcomes := sum(example.failed is not None for example in examples):
+        log.fitted.append(f"the weights of the default risk, on {counted(outcomes, 'outcome')}")
+    return profile.replace(
+        risk=risk.replace(baseline=True, unusual_threshold=fitted.unusual_threshold),
+        weights={**profile.weights, BASELINE: pack(fitted.baseline.tensors())},
+    )
+
+
 def _with_alarm(profile: Profile, good_runs: Sequence[Example], log: FitLog) -> Profile:
     rate, threshold = profile.risk.false_alarms, None
     if AT_END in profile.risk.predictors:
@@ -96,8 +126,12 @@ def _with_alarm(profile: Profile, good_runs: Sequence[Example], log: FitLog) -> 
         runs = log.progress(good_runs, "Calibrating the alarm")
         threshold = alarm_threshold([(run.task, peak(run.assess(model))) for run in runs], rate)
     if threshold is None:
+        if profile.risk.unusual_threshold is not None:
+            log.fitted.append(
+                f"an alarm on the most unusual {100 * rate:g}% of runs, which need not be failures"
+            )
         log.skipped.append(
-            f"the alarm: it needs the probability of failure, and successful runs of "
+            f"the alarm on failures: it needs the probability of failure, and successful runs of "
             f"{labels_needed(rate)} tasks beyond the {MIN_TASKS} that train it"
         )
         return profile
@@ -105,4 +139,6 @@ def _with_alarm(profile: Profile, good_runs: Sequence[Example], log: FitLog) -> 
         f"the alarm, at a risk above {threshold:.2f}, for at most {100 * rate:g}% of good runs, "
         f"calibrated on {len({run.task for run in good_runs})} tasks"
     )
-    return profile.replace(risk=profile.risk.replace(alarm_threshold=threshold))
+    return profile.replace(
+        risk=profile.risk.replace(alarm_threshold=threshold, unusual_threshold=None)
+    )

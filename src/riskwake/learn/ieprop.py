@@ -15,7 +15,7 @@ from riskwake.learn.metrics import auroc
 from riskwake.learn.splits import FOLDS
 from riskwake.risk import ieprop
 from riskwake.risk.arrays import Floats, Tensors
-from riskwake.risk.traits import Sender
+from riskwake.risk.step_features import Sender
 
 Variant = Literal["ieprop", "receiver-only", "receiver-text", "free-learner", "recursion-control"]
 ABLATIONS: tuple[Variant, ...] = (

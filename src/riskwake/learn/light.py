@@ -11,7 +11,7 @@ from riskwake.learn.calibrate import Case
 from riskwake.learn.regression import Scaling, minimise
 from riskwake.learn.splits import FOLDS, folds_of
 from riskwake.learn.vocabulary import vocabulary_of
-from riskwake.locate.clues import clues, openings
+from riskwake.locate.features import locate_features, openings
 from riskwake.locate.light import opening_vectors
 from riskwake.risk.arrays import Floats, Ints, Tensors
 
@@ -22,8 +22,8 @@ _WORD_SCALE = 2.0
 
 def fit_light(cases: Sequence[Case], seed: int) -> tuple[tuple[str, ...], Tensors]:
     """Returns the columns that it reads, and its weights."""
-    described = [clues(case.trace) for case in cases]
-    scaling, rows = scaled_clues(described)
+    described = [locate_features(case.trace) for case in cases]
+    scaling, rows = scaled_features(described)
     vocabulary = vocabulary_of((case.task, openings(case.trace)[1]) for case in cases)
     words = [
         sparse.csr_matrix(
@@ -34,17 +34,17 @@ def fit_light(cases: Sequence[Case], seed: int) -> tuple[tuple[str, ...], Tensor
     ]
     matrix = sparse.hstack((sparse.csr_matrix(rows), sparse.vstack(words)), format="csr")
     columns = scaling.columns(list(described[0]))
-    # Where local risk is telling, it is better to start from the first-error score than from none.
-    first_error = np.zeros(matrix.shape[1])
-    first_error[: len(columns)] = scaling.spread * [name == "first_error" for name in columns]
-    theta = Choices(matrix, cases).fit(seed, first_error)
+    # With few labels, it is better to start from the default scorer than from nothing.
+    default = np.zeros(matrix.shape[1])
+    default[: len(columns)] = scaling.spread * [name == "default" for name in columns]
+    theta = Choices(matrix, cases).fit(seed, default)
     dense, of_words = np.split(theta, [rows.shape[1]])
     tensors = {"weights": dense / scaling.spread}
     tensors |= vocabulary._replace(weights=_WORD_SCALE * of_words).tensors()
     return columns, tensors
 
 
-def scaled_clues(described: Sequence[Mapping[str, Floats]]) -> tuple[Scaling, Floats]:
+def scaled_features(described: Sequence[Mapping[str, Floats]]) -> tuple[Scaling, Floats]:
     """Centred within each run, since a softmax sees only differences between its steps."""
     blocks = [np.column_stack(list(found.values())) for found in described]
     rows = np.vstack([block - block.mean(0) for block in blocks])

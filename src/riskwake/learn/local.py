@@ -12,7 +12,7 @@ from riskwake.learn.regression import Flags, Scaling, minimise
 from riskwake.learn.splits import FOLDS
 from riskwake.learn.stacking import Fitted, Table, stack
 from riskwake.learn.vocabulary import matrix_of, vocabulary_of
-from riskwake.risk import traits
+from riskwake.risk import step_features
 from riskwake.risk.arrays import Floats, Ints, logit, sigmoid
 from riskwake.risk.estimators import Estimate
 
@@ -26,15 +26,15 @@ _CLEAR_GAIN, _WORTH_HAVING = 0.05, 0.7  # in AUROC
 class AgentStep(NamedTuple):
     example: Example
     node: Node
-    traits: Floats
+    row: Floats
     unfitted: float
 
 
 def agent_steps(example: Example, estimates: Sequence[Estimate]) -> list[AgentStep]:
     return [
-        AgentStep(example, node, estimate.traits, estimate.local)
+        AgentStep(example, node, estimate.row, estimate.local)
         for node, estimate in zip(example.nodes, estimates, strict=True)
-        if node.step.kind == "agent" and estimate.traits is not None
+        if node.step.kind == "agent" and estimate.row is not None
     ]
 
 
@@ -55,8 +55,8 @@ def from_step_labels(
     said = [(step.example.task, step.node.step.text.terms) for step in steps]
     vocabulary = vocabulary_of(said)
     table = Table(
-        names=traits.NAMES,
-        rows=np.array([step.traits for step in steps]),
+        names=step_features.NAMES,
+        rows=np.array([step.row for step in steps]),
         vocabulary=vocabulary,
         wording=matrix_of([vocabulary.vector(terms) for _, terms in said], vocabulary),
         targets=np.array([step.node.wrong for step in steps]),
@@ -71,7 +71,7 @@ def from_outcomes(steps: Sequence[AgentStep], folds: Mapping[str, int]) -> Fitte
 
     That is often far from true, so it is None unless it clearly beats the unfitted local risk.
     """
-    rows = np.array([step.traits for step in steps])
+    rows = np.array([step.row for step in steps])
     scaling = Scaling.of(rows)
     scaled = scaling.apply(rows)
     numbers = {example: n for n, example in enumerate(dict.fromkeys(s.example for s in steps))}
@@ -89,7 +89,7 @@ def from_outcomes(steps: Sequence[AgentStep], folds: Mapping[str, int]) -> Fitte
     if fitted < max(unfitted + _CLEAR_GAIN, _WORTH_HAVING):
         return None
     whole, *by_fold = (scaling.unscaled(t[:-1], t[-1]) for t in (models.mean(0), *models))
-    return Fitted(scaling.columns(traits.NAMES), whole, list(by_fold))
+    return Fitted(scaling.columns(step_features.NAMES), whole, list(by_fold))
 
 
 def _noisy_or(rows: Floats, runs: Ints, failed: Flags) -> Floats:

@@ -30,11 +30,11 @@ def training_cases(replays: Sequence[Replay]) -> list[Case]:
     return [
         Case(example.recording.run.id, example.task, example.trace(assessments), decisive)
         for example, assessments, _ in replays
-        if (decisive := _any_label(example)) is not None
+        if (decisive := any_label(example)) is not None
     ]
 
 
-def _any_label(example: Example) -> int | None:
+def any_label(example: Example) -> int | None:
     return next((d for origin in _BEST_FIRST if (d := example.decisive(origin)) is not None), None)
 
 

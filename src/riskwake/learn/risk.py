@@ -14,13 +14,13 @@ from riskwake.learn.regression import log_loss
 from riskwake.learn.splits import FOLDS, folds_of
 from riskwake.model.profile import Profile
 from riskwake.model.risk_profile import RiskProfile
-from riskwake.risk import rupa, traits
+from riskwake.risk import rupa, step_features
 from riskwake.risk.arrays import Tensors, logit, pack
 from riskwake.risk.estimators import StepModels
 from riskwake.risk.familiarity import inputs_of
 from riskwake.risk.ieprop import IeProp
 from riskwake.risk.predictor import Predictor
-from riskwake.risk.scorer import RunScorer
+from riskwake.risk.scorer import RunModels, RunScorer
 from riskwake.util.extras import needs_extra
 
 if TYPE_CHECKING:
@@ -59,8 +59,6 @@ class RiskFit:
             self._update(estimator="ieprop")
             replays = self._replays()
         self._blend(replays, failure_rate)
-        if not self.profile.weights:
-            self._update(inputs=None)
         return replays
 
     def ieprop_batches(self) -> "list[Batch]":
@@ -79,7 +77,7 @@ class RiskFit:
 
     def _scorer(self, example: Example) -> RunScorer:
         models = self._by_fold[self.folds[example.task]]
-        return RunScorer(self.profile.risk, models, None, example.goal)
+        return RunScorer(self.profile.risk, models, RunModels(), example.goal)
 
     def _replays(self) -> list[blend.Replay]:
         rng = random.Random(self._seed)
@@ -119,9 +117,10 @@ class RiskFit:
             )
             return
         self._log.fitted.append(f"local risk, {basis}")
+        self._update(estimator="propuq")  # fitted risks are probabilities, and need no fading
         self._keep("local", fitted.tensors, fitted.columns)
         self._by_fold = [
-            StepModels(Predictor(tensors, fitted.columns, traits.NAMES))
+            StepModels(Predictor(tensors, fitted.columns, step_features.NAMES))
             for tensors in fitted.by_fold
         ]
 
@@ -155,6 +154,7 @@ class RiskFit:
         heads = blend.fit_blend(judged, self.folds, failure_rate, self._seed, self._options.trees)
         for name, fitted in heads.items():
             self._keep(name, fitted.tensors, fitted.columns)
+        self._update(blend_share=blend.share(judged))
         self._log.fitted.append(f"the probability of failure, on {len(judged)} runs")
 
 

@@ -9,7 +9,7 @@ from riskwake.model.assessment import Assessment
 from riskwake.risk.frontier import Frontier
 from riskwake.risk.scorer import RiskModel
 
-RISK, STEP_COUNT = "risk", "step count"
+RISK, UNUSUAL, STEP_COUNT = "risk", "unusual", "step count"
 
 
 class Series(NamedTuple):
@@ -40,6 +40,10 @@ def trial(
     count = range(1, len(assessments) + 1)
     lengths = [node.step.text.length for node in example.nodes]
     series = {RISK: Series([a.run_risk for a in assessments], [a.risk for a in assessments])}
+    if model.profile.id:
+        series["risk, no profile"] = Series(
+            [a.run_risk for a in unfitted], [a.risk for a in unfitted]
+        )
     by_step: dict[str, Sequence[float]] = {}
     if risk.ieprop:
         by_step = {"ieprop": [a.ieprop or 0.0 for a in assessments], **variants}
@@ -55,8 +59,10 @@ def trial(
         "text length": Series(list(accumulate(lengths)), lengths),
     }
     alarms = {}
-    if risk.alarm_threshold is not None:
-        alarms[RISK] = next((a.index for a in assessments if a.alarm), None)
+    if risk.has_alarm:
+        alarms[RISK if risk.unusual_threshold is None else UNUSUAL] = next(
+            (a.index for a in assessments if a.alarm), None
+        )
         if longest_good is not None:
             alarms[STEP_COUNT] = int(longest_good) if len(count) > longest_good else None
     return Trial(example, assessments, series, alarms)

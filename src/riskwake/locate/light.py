@@ -1,11 +1,11 @@
-"""The fitted step scorer: linear in each step's clues and opening words, then a softmax."""
+"""The fitted step scorer: linear in each step's features and opening words, then a softmax."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from riskwake.locate.clues import clues, openings
-from riskwake.locate.methods import shares
+from riskwake.locate.features import locate_features, openings
+from riskwake.locate.methods import softmax
 from riskwake.locate.scoring import Trace
 from riskwake.model.errors import InputError
 from riskwake.risk.arrays import Floats, Ints, Tensors
@@ -21,10 +21,6 @@ def opening_vectors(trace: Trace, vocabulary: Vocabulary) -> tuple[Ints, Ints, F
     return steps, columns, rarity / np.sqrt(np.bincount(steps, rarity**2)[steps])
 
 
-def softmax(logits: Floats) -> Floats:
-    return shares(np.exp(logits - logits.max()))
-
-
 class LightScorer:
     name = "light"
 
@@ -33,7 +29,7 @@ class LightScorer:
         self._vocabulary = Vocabulary.of(tensors)
 
     def score(self, trace: Trace, indices: Sequence[int]) -> list[float]:
-        found = clues(trace)
+        found = locate_features(trace)
         if unknown := self._weights.keys() - found.keys():
             raise InputError(f"the profile reads {min(unknown)!r}, which needs a newer riskwake")
         steps, columns, values = opening_vectors(trace, self._vocabulary)

@@ -6,8 +6,9 @@ import numpy as np
 
 from riskwake.locate import conformal, defaults
 from riskwake.locate.allotment import labelled_tasks_needed
+from riskwake.locate.default_scorer import DefaultScorer
 from riskwake.locate.finetuned import FineTuned
-from riskwake.locate.first_error import FirstError, first_error
+from riskwake.locate.first_error import FirstError
 from riskwake.locate.light import LightScorer
 from riskwake.locate.likeness import new_sources, recorded
 from riskwake.locate.methods import AGGREGATORS, Method, twf_tails
@@ -24,6 +25,8 @@ from riskwake.risk.arrays import Floats, unpack
 
 def built_in_scorer(profile: Profile) -> StepScorer:
     locate = profile.locate
+    if locate.scorer == DefaultScorer.name:
+        return DefaultScorer()
     if locate.scorer == FirstError.name:
         return FirstError()
     if locate.scorer == LightScorer.name:
@@ -47,6 +50,7 @@ class Locator:
         self._method = Method(method or defaults.METHOD, aggregator)
         self._profile = profile.locate
         self._scorer = scorer or built_in_scorer(profile)
+        self._fallback = DefaultScorer() if profile.risk.version > 1 else FirstError()
         self._calibration = self._profile.calibrations.get(self._scorer.name)
         self._labelled = self._method.at_labels(self._calibration.runs if self._calibration else ())
 
@@ -61,10 +65,11 @@ class Locator:
         conformal.checked_alpha(alpha)
         if not assessments:
             return Suspects(steps=(), top=None, reason="the run has no steps")
+        trace = trace_of(run.task, steps, assessments)
         try:
-            suspects = self._suspects(run.id, trace_of(run.task, steps, assessments), alpha)
+            suspects = self._suspects(run.id, trace, alpha)
         except NoScore as error:
-            suspects = _uncalibrated(first_error(assessments), alpha, str(error))
+            suspects = _uncalibrated(scores_of(self._fallback, trace), alpha, str(error))
         suspects = suspects.replace(alpha=alpha)
         if any(step.attempt for step in steps):
             # No number of labels would help, so this reason goes before any other.
@@ -84,7 +89,7 @@ class Locator:
             return _uncalibrated(scores_of(self._scorer, trace), alpha, self._shortfall(alpha))
         if lacking := _lacking(calibration, trace):
             reason = f"the calibration runs had {lacking}, and this run does not"
-            return _uncalibrated(first_error(trace.assessments), alpha, reason)
+            return _uncalibrated(scores_of(self._fallback, trace), alpha, reason)
         draw = conformal.tie_breaker(calibration.seed, run_id)
         if self._method.lazy and getattr(self._scorer, "stepwise", False):
             kept, top = self._scan(trace, draw, limit)

@@ -82,6 +82,10 @@ def shares(scores: Floats) -> Floats:
     return scores / total if total > 0 else np.full(len(scores), 1 / len(scores))
 
 
+def softmax(logits: Floats) -> Floats:
+    return shares(np.exp(logits - logits.max()))
+
+
 def twf_tails(scores: Floats) -> Floats:
     """Leaves the step's own mass out of both sides, so that suspicion does not count against it."""
     p = shares(scores)

@@ -28,11 +28,13 @@ class Assessment(Record):
     relations: tuple[str, ...] = ()
     """The RUPA relations that tie this step to earlier ones."""
     signal: str
-    """What `local` came from: a signal of the model, a behavioural cue, or `fitted`."""
+    """What `local` came from: a signal of the model, a behavioural cue, `finding` or `fitted`."""
     calibrated: bool = False
     """Whether `run_risk` is a fitted probability, and not just a score."""
     alarm: bool = False
     """Whether `run_risk` is past the profile's alarm threshold."""
+    unusual: bool = False
+    """Whether that alarm says only that the run is among the app's most unusual."""
     findings: tuple[Finding, ...] = ()
 
 

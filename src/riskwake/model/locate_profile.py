@@ -28,7 +28,7 @@ class Calibration(Record):
 
 
 class LocateProfile(Record):
-    scorer: str = "first-error"
+    scorer: str = "default"
     """The built-in step scorer that is used unless the caller brings one."""
     columns: tuple[str, ...] = ()
     """Those that the light scorer reads."""

@@ -20,6 +20,10 @@ class Profile(Record):
     weights: dict[str, bytes] = Field(default_factory=dict, exclude=True, repr=False)
     """Safetensors documents by name, for what is too large for JSON."""
 
+    def stored_as(self, version: object) -> "Profile":
+        """A profile of version 1 does not name its version."""
+        return self.replace(risk=self.risk.replace(version=1)) if version == 1 else self
+
     def sealed(self) -> "Profile":
         """This profile with its id."""
         return self.replace(id=digest(self.model_dump(mode="json", exclude={"id"}), self.weights))

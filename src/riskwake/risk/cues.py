@@ -5,6 +5,7 @@ import re
 from riskwake.model.step import Step
 
 PRIORS = {"error": 0.3, "repeated_call": 0.2, "empty": 0.1, "prior": 0.02, "none": 0.0}
+FINDING_PRIOR = 0.5
 
 # Only how a result opens counts: a page that merely mentions errors is not one.
 _OPENS_WITH_ERROR = re.compile(

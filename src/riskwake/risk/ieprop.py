@@ -10,8 +10,8 @@ from riskwake.model.errors import InputError
 from riskwake.risk.arrays import Floats, Tensors, sigmoid
 from riskwake.risk.features import Features, Passage, reuse
 from riskwake.risk.rupa import similarity
+from riskwake.risk.step_features import Sender
 from riskwake.risk.text import hashed
-from riskwake.risk.traits import Sender
 
 _LIGHT_SIZE = 64
 _ROLES = 16

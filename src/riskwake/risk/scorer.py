@@ -1,23 +1,36 @@
 """Scores the steps of one attempt, each from those before it."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from riskwake.model.assessment import Assessment
 from riskwake.model.errors import InputError
 from riskwake.model.profile import Profile
 from riskwake.model.risk_profile import RiskProfile
 from riskwake.model.step import Step
-from riskwake.risk import summary, traits
-from riskwake.risk.arrays import unpack
+from riskwake.risk import step_features, summary
+from riskwake.risk.arrays import logit, unpack
+from riskwake.risk.baseline import BASELINE, DEFAULT, Baseline, to_risk
 from riskwake.risk.blend import AT_END, HEADS, Blend
 from riskwake.risk.encoder import encoder
 from riskwake.risk.estimators import Estimate, Estimators, Parent, StepModels
 from riskwake.risk.features import Features, Passage, extract, full_text
 from riskwake.risk.ieprop import IeProp
 from riskwake.risk.predictor import Predictor
+from riskwake.risk.run_features import RunFeatures
 from riskwake.risk.text import Digest
 from riskwake.risk.wording import Wording
+
+
+class RunModels(NamedTuple):
+    baseline: Baseline = DEFAULT
+    blend: Blend | None = None
+
+
+class _RunRisk(NamedTuple):
+    risk: float
+    calibrated: bool
+    alarm: bool
 
 
 class RiskModel:
@@ -30,15 +43,18 @@ class RiskModel:
         try:
             predictors = {
                 name: Predictor(
-                    unpack(profile, name), columns, summary.NAMES if name in HEADS else traits.NAMES
+                    unpack(profile, name),
+                    columns,
+                    summary.NAMES if name in HEADS else step_features.NAMES,
                 )
                 for name, columns in risk.predictors.items()
             }
+            own = Baseline.of(unpack(profile, BASELINE)) if risk.baseline else DEFAULT
             learned = IeProp(unpack(profile, "ieprop")) if risk.ieprop else None
         except KeyError as error:
             raise InputError(f"profile {profile.id} is damaged: it lacks {error}") from None
         self._models = StepModels(predictors.get("local"), learned)
-        self._blend = Blend(predictors) if AT_END in predictors else None
+        self._run_models = RunModels(own, Blend(predictors) if AT_END in predictors else None)
 
     @property
     def slow(self) -> bool:
@@ -63,7 +79,9 @@ class RiskModel:
 
     def resume(self, goal: Passage | None) -> "RunScorer":
         """`begin`, for a task that is already digested."""
-        return RunScorer(self.profile.risk, self._models, self._blend, goal)
+        risk = self.profile.risk
+        describe = bool(risk.predictors) or risk.ieprop
+        return RunScorer(risk, self._models, self._run_models, goal, describe=describe)
 
 
 class RunScorer:
@@ -71,15 +89,21 @@ class RunScorer:
         self,
         profile: RiskProfile,
         models: StepModels,
-        blend: Blend | None,
+        run_models: RunModels,
         goal: Passage | None,
+        *,
+        describe: bool = True,
     ) -> None:
-        self._profile, self._models, self._blend, self._goal = profile, models, blend, goal
+        """`describe`: work out the features that fitted models read."""
+        self._profile, self._models, self._goal, self._describe = profile, models, goal, describe
+        self._baseline, self._blend = run_models
         self.reset()
 
     def reset(self) -> None:
         """Forgets all steps, and keeps the task."""
-        self._estimators = Estimators(self._profile, self._models, self._goal)
+        goal = self._goal
+        self._estimators = Estimators(self._profile, self._models, goal, describe=self._describe)
+        self.run_features = RunFeatures(goal.text.values if goal else ())
         self._wording = Wording(self._blend.vocabulary) if self._blend else None
         self.summary = summary.Summary()
         self._count = 0
@@ -93,9 +117,10 @@ class RunScorer:
         estimate = self._estimators.read(step, parents)
         positions = tuple(parent.position for parent in parents)
         self._estimators.add(step, estimate)
-        self.summary.add(step, positions, estimate)
+        if self._describe or self._profile.version == 1:
+            self.summary.add(step, positions, estimate)
         self._count += 1
-        fitted, threshold = self._failure(step, estimate), self._profile.alarm_threshold
+        run = self._run_risk(step, estimate)
         rupa = estimate.rupa
         assessment = Assessment(
             id=step.id,
@@ -105,15 +130,16 @@ class RunScorer:
             parents=positions,
             local=estimate.local,
             risk=estimate.risk,
-            run_risk=self.summary.answer_risk if fitted is None else fitted,
+            run_risk=run.risk,
             propuq=estimate.propuq,
             ieprop=estimate.ieprop,
             rupa=rupa.risk if rupa else None,
             rupa_prefix=self._estimators.rupa.prefix,
             relations=rupa.names if rupa else (),
             signal=estimate.signal,
-            calibrated=fitted is not None,
-            alarm=fitted is not None and threshold is not None and fitted > threshold,
+            calibrated=run.calibrated,
+            alarm=run.alarm,
+            unusual=run.alarm and self._profile.alarm_threshold is None,
             findings=estimate.rules.findings,
         )
         return assessment, estimate
@@ -130,10 +156,29 @@ class RunScorer:
             return estimate.rupa.risk / (1 + estimate.rupa.risk)
         return estimate.local if by == "local" else estimate.risk
 
+    def _run_risk(self, step: Features, estimate: Estimate) -> _RunRisk:
+        profile, fitted = self._profile, self._failure(step, estimate)
+        if profile.version == 1:
+            score = self.summary.answer_risk
+        else:
+            self.run_features.add(step, estimate.rules.signs)
+            baseline = self._baseline if estimate.familiar else DEFAULT
+            own = baseline.logit(self.run_features.row)
+            score = to_risk(own)
+            if fitted is not None:
+                share = profile.blend_share
+                fitted = to_risk(share * float(logit(fitted)) + (1 - share) * own)
+        if profile.alarm_threshold is not None:
+            alarm = fitted is not None and fitted > profile.alarm_threshold
+        else:
+            threshold = profile.unusual_threshold
+            alarm = estimate.familiar and threshold is not None and score > threshold
+        return _RunRisk(score if fitted is None else fitted, fitted is not None, alarm)
+
     def _failure(self, step: Features, estimate: Estimate) -> float | None:
         if self._blend is None or self._wording is None:
             return None
         self._wording.add(step.speech)
-        if estimate.traits is None:
+        if estimate.row is None:
             return None
         return self._blend.probability(self.summary.row(), self._wording.scores)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from riskwake.risk import traits
+from riskwake.risk import step_features
 from riskwake.risk.arrays import Floats, logit
 from riskwake.risk.estimators import Estimate
 from riskwake.risk.features import Features
 from riskwake.risk.frontier import Frontier
 
 _RECENCY = 0.8
-_PER_STEP = (*traits.NAMES, "local", "risk", "ieprop", "rupa")
+_PER_STEP = (*step_features.NAMES, "local", "risk", "ieprop", "rupa")
 _RISKS = ("answer_risk", "answer_propuq", "any_error", "worst_local", "last_risk")
 NAMES = (
     *_RISKS,
@@ -42,10 +42,10 @@ class Summary:
         self._worst_local = max(self._worst_local, estimate.local)
         if is_agent:
             self._last_risk = estimate.risk
-        if estimate.traits is not None:
+        if estimate.row is not None:
             rupa = estimate.rupa.risk if estimate.rupa else 0.0
             risks = estimate.local, estimate.risk, estimate.ieprop or 0.0, rupa
-            row = np.concatenate((estimate.traits, risks))
+            row = np.concatenate((estimate.row, risks))
             self._total += row
             self._recent = _RECENCY * self._recent + row
 

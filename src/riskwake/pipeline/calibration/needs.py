@@ -7,6 +7,8 @@ from riskwake.learn import blend, light, local
 from riskwake.learn.holdout import TRUSTED_ORIGINS
 from riskwake.locate.allotment import calibration_size, labelled_tasks_needed
 from riskwake.locate.conformal import labels_needed
+from riskwake.locate.default_scorer import DefaultScorer
+from riskwake.locate.first_error import FirstError
 from riskwake.model.label import Origin
 from riskwake.model.profile import Profile
 from riskwake.pipeline.calibration.health import first_outcome, task_of
@@ -105,7 +107,7 @@ def capabilities(stock: Stock, profile: Profile) -> list[Capability]:
         Capability(
             "A trained step scorer, if it makes the sets smaller",
             decisive(to_train),
-            profile.locate.scorer != "first-error",
+            profile.locate.scorer not in (DefaultScorer.name, FirstError.name),
         ),
         Capability(
             "Risk as a probability of failure",

@@ -8,7 +8,7 @@ from riskwake.risk.features import Features
 from riskwake.risk.findings import tools
 from riskwake.risk.lexicon import may_write
 
-_MAX_UNANSWERED = 64
+_MAX_UNANSWERED, _MAX_UNRESOLVED = 64, 8
 
 
 class Result(NamedTuple):
@@ -71,13 +71,14 @@ class Calls:
         elif not step.calls:
             self.unresolved.pop(step.agent, None)
 
-    def add_result(self, result: Result) -> None:
+    def add_result(self, result: Result) -> list[str]:
+        """Returns the ids of the unresolved results that a success has taken the place of."""
         step, caller = result.step, result.caller
         if asked := self._asked(step):
             self._unanswered.remove(asked)
         self.may_have_acted |= not result.failed and may_write(step.agent)
         if asked is None or caller is None or caller.kind != "agent":
-            return
+            return []
         past = self._history.get(result.signature) if result.signature else None
         known = step.source.content is not None
         same = past and known and past.result.step.source.content == step.source.content
@@ -87,8 +88,13 @@ class Calls:
             self._history[result.signature] = History(result, times, asked[2], self._writes)
         agent = caller.agent
         self.failures_in_a_row[agent] = self.failures_in_a_row[agent] + 1 if result.failed else 0
-        still = [earlier for earlier in self.unresolved[agent] if not _gets_past(result, earlier)]
-        self.unresolved[agent] = [*still, result][-8:] if result.failed or result.empty else still
+        before = self.unresolved[agent]
+        still = [earlier for earlier in before if not _gets_past(result, earlier)]
+        if result.failed or result.empty:
+            self.unresolved[agent] = [*still, result][-_MAX_UNRESOLVED:]
+            return []
+        self.unresolved[agent] = still
+        return [earlier.step.id for earlier in before if _gets_past(result, earlier)]
 
     def _asked(self, step: Features) -> tuple[Features, int, int] | None:
         """The best match among the unanswered calls: by id, then by edge, then by name."""

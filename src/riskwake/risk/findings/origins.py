@@ -84,9 +84,8 @@ class Origins:
             self._texts.appendleft(text)
             self._size += len(text)
 
-    def lacks(self, value: str, given: str | None) -> bool:
-        """`given` is what the step itself was asked."""
-        if not self.complete or any(value in text for text in self._texts):
+    def lacks(self, value: str, step: Step) -> bool:
+        if step.sourced or not self.complete or any(value in text for text in self._texts):
             return False
         lowered = value.lower()
-        return not any(lowered in text.lower() for text in (given or "", *self._texts))
+        return not any(lowered in text.lower() for text in (step.input or "", *self._texts))

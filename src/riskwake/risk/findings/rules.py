@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from riskwake.model.finding import Finding
+from riskwake.model.step import INVALID_CALL, REFUSAL, TRUNCATED
 from riskwake.risk.features import Features
 from riskwake.risk.findings import origins, phrases, tools
 from riskwake.risk.findings.calls import Calls, Result
@@ -32,7 +33,7 @@ _CALL_AS_TEXT = re.compile(
     r"""|"(?:name|action|tool|function)":\s*"[\w.-]+",\s*"""
     r""""(?:arguments|parameters|action_input|args|input)":"""
 )
-_ERROR_TYPES = {"Refusal": "gave_up", "Truncated": "truncated_reply"}
+_ERROR_TYPES = {REFUSAL: "gave_up", TRUNCATED: "truncated_reply", INVALID_CALL: "malformed_call"}
 _SUBSTANTIAL = 40
 
 Sign = tuple[str, str | None]
@@ -51,6 +52,10 @@ class Reading(NamedTuple):
             if name in MESSAGES
         )
 
+    @property
+    def finding_count(self) -> int:
+        return len(self.signs.keys() & MESSAGES.keys())
+
 
 class Rules:
     def __init__(self, task: str | None) -> None:
@@ -66,10 +71,11 @@ class Rules:
         signs = self._of_agent(step, depth) if step.kind == "agent" else _of_user(step)
         return Reading(dict(signs), None)
 
-    def add(self, step: Features, reading: Reading, depth: int) -> None:
-        source = step.source
+    def add(self, step: Features, reading: Reading, depth: int) -> list[str]:
+        """Returns the ids of the failed and empty results that this step has made good."""
+        source, resolved = step.source, []
         if reading.result:
-            self._calls.add_result(reading.result)
+            resolved = self._calls.add_result(reading.result)
             if not (self._told_of_action or reading.result.failed):
                 self._told_of_action = bool(phrases.DONE.find(source.content or "", step.text))
         else:
@@ -80,6 +86,7 @@ class Rules:
             self._origins.add(" ".join(value for _, value in origins.identifiers_in_call(call)))
         if step.kind == "agent" and not step.calls:
             self._replies.append(step)
+        return resolved
 
     def _of_result(self, result: Result) -> Iterator[Sign]:
         if result.caller is not None and result.caller.kind == "user":
@@ -123,7 +130,7 @@ class Rules:
                 elif past.times > 1:
                     yield "loop", excerpt(call.signature)
             for key, value in origins.identifiers_in_call(call):
-                if self._origins.lacks(value, step.source.input):
+                if self._origins.lacks(value, step.source):
                     name = "invented_value" if writes else "invented_argument"
                     name = "placeholder" if origins.is_placeholder(value) else name
                     yield name, f"{key}: {value}"
@@ -146,12 +153,13 @@ class Rules:
             yield "reply_after_error" if failure else "reply_after_nothing", None
             if failure and not step.asks and not phrases.ADMITS.find(text, digest):
                 yield "ignored_error", f"{failure.step.agent}: {_said(failure.step)}"
-        if not (self._calls.may_have_acted or self._told_of_action) and self._origins.complete:
+        backed = self._calls.may_have_acted or self._told_of_action or step.source.earlier_turns
+        if not backed and self._origins.complete:
             claim = phrases.CLAIM.find(text, digest)
             if claim and not (phrases.SUPPOSES.search(claim.lower()) or self._calls.awaits_write):
                 yield "unbacked_claim", claim
         for value in () if step.asks else origins.identifiers_in_text(text):  # not examples
-            if self._origins.lacks(value, step.source.input):
+            if self._origins.lacks(value, step.source):
                 yield "invented_value", value
                 break
         if len(text) > _SUBSTANTIAL and any(

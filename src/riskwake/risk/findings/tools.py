@@ -89,9 +89,9 @@ _FAILURE_MARK = re.compile(
 )
 _HINTS = ("rror", "fail", "no", "ion", "xit ", "code", "alse", "status", "invalid", "missing")
 _SHORT_FAILURE = re.compile(
-    r"\b(?:error|failed|invalid|not (?:found|valid|provided|allowed|permitted|supported)|denied"
+    r"\b(?:an error|failed|invalid|not (?:found|valid|provided|allowed|permitted|supported)|denied"
     r"|unauthori[sz]ed|forbidden|does not exist|must be|is required|timed out|could not)\b"
-    r"|\bunable to\b|^missing\b"
+    r"|\bunable to\b|^missing\b|\berror:"
 )
 _NOTHING_FOUND = re.compile(
     r"""\W*(?:no|0|zero) (?:\w+ ){0,3}(?:found|results?|matches|available)\b"""

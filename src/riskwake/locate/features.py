@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 
+from riskwake.locate.default_scorer import default_scores
 from riskwake.locate.first_error import first_error
 from riskwake.locate.scoring import Trace
 from riskwake.risk.arrays import Floats, Ints, logit
@@ -12,7 +13,7 @@ from riskwake.risk.text import Hashes, words_by_text
 _OPENING_CHARACTERS = 120
 
 
-def position_clues(length: int) -> dict[str, Floats]:
+def position_features(length: int) -> dict[str, Floats]:
     index = np.arange(float(length))
     share = (index + 0.5) / length
     return {
@@ -26,8 +27,8 @@ def position_clues(length: int) -> dict[str, Floats]:
     }
 
 
-def clues(trace: Trace) -> dict[str, Floats]:
-    return position_clues(len(trace.steps)) | _structure(trace) | _risks(trace)
+def locate_features(trace: Trace) -> dict[str, Floats]:
+    return position_features(len(trace.steps)) | _structure(trace) | _risks(trace)
 
 
 def openings(trace: Trace) -> tuple[Ints, Hashes]:
@@ -112,6 +113,7 @@ def _risks(trace: Trace) -> dict[str, Floats]:
         ]
     ).T
     return {
+        "default": np.log(default_scores(trace) + 1e-6),
         "first_error": np.log(first_error(trace.assessments) + 1e-6),
         "local": logit(local),
         "local_after": _after(local),

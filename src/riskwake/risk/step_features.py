@@ -65,7 +65,7 @@ NAMES = (
 )
 
 
-class Traits:
+class StepFeatures:
     def __init__(self, goal: Passage | None) -> None:
         self._habits, self._grounding = Habits(goal), Grounding(goal)
         self._speaker: Features | None = None

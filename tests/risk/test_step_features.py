@@ -4,17 +4,17 @@ import pytest
 
 from riskwake.model.step import Signals, Step, ToolCall
 from riskwake.risk.scorer import RiskModel
+from riskwake.risk.step_features import NAMES, StepFeatures
 from riskwake.risk.tokens import hesitation
-from riskwake.risk.traits import NAMES, Traits
 
 
-def traits_of_last(*turns):
+def features_of_last(*turns):
     steps = [Step(**{"id": str(n), "order": n, "agent": "a", **t}) for n, t in enumerate(turns)]
     *earlier, last = RiskModel().features(steps)
-    traits = Traits(None)
+    described = StepFeatures(None)
     for step in earlier:
-        traits.add(step)
-    return dict(zip(NAMES, traits.read(last, [], None), strict=True))
+        described.add(step)
+    return dict(zip(NAMES, described.read(last, [], None), strict=True))
 
 
 def user(text):
@@ -27,22 +27,24 @@ def call(name, **arguments):
 
 def test_a_value_that_appears_nowhere_earlier_is_invented():
     asked = user("Refund $1,250.50 on order W17.")
-    assert traits_of_last(asked, call("pay", amount=1250.5, order="W17"))["invented_arguments"] == 0
-    invented = traits_of_last(asked, call("pay", amount=1250.5, order="W71"))
+    assert (
+        features_of_last(asked, call("pay", amount=1250.5, order="W17"))["invented_arguments"] == 0
+    )
+    invented = features_of_last(asked, call("pay", amount=1250.5, order="W71"))
     assert invented["invented_arguments"] == math.log1p(1)
 
 
 def test_only_a_write_needs_consent():
-    assert traits_of_last(user("What does it cost?"), call("cancelOrder"))["unconfirmed_writes"]
-    assert not traits_of_last(user("Yes, go on."), call("cancelOrder"))["unconfirmed_writes"]
-    assert not traits_of_last(user("What does it cost?"), call("getOrder"))["unconfirmed_writes"]
+    assert features_of_last(user("What does it cost?"), call("cancelOrder"))["unconfirmed_writes"]
+    assert not features_of_last(user("Yes, go on."), call("cancelOrder"))["unconfirmed_writes"]
+    assert not features_of_last(user("What does it cost?"), call("getOrder"))["unconfirmed_writes"]
 
 
 def test_corrections_and_disagreement():
-    assert traits_of_last(user("No, that is wrong."))["user_objection"]
+    assert features_of_last(user("No, that is wrong."))["user_objection"]
     first = {"agent": "b", "content": "So the answer is 12."}
-    assert traits_of_last(first, {"content": "I make it 14."})["other_result"]
-    assert not traits_of_last(first, {"content": "I make it 12."})["other_result"]
+    assert features_of_last(first, {"content": "I make it 14."})["other_result"]
+    assert not features_of_last(first, {"content": "I make it 12."})["other_result"]
 
 
 def test_doubt_is_found_on_the_number_that_the_step_worked_out():

@@ -1,0 +1,1 @@
+"""Risk and locating for an app with no profile, or few labels."""

@@ -1,0 +1,100 @@
+"""Fits the coefficients that riskwake ships, on several corpora at once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from riskwake.learn.examples import Example
+from riskwake.learn.locating import any_label
+from riskwake.learn.regression import log_loss, minimise
+from riskwake.locate.default_scorer import default_features
+from riskwake.locate.methods import softmax
+from riskwake.risk import run_features
+from riskwake.risk.arrays import Floats, sigmoid
+from riskwake.risk.findings.rules import MESSAGES
+from riskwake.risk.scorer import RiskModel
+
+Corpus = Sequence[Example]
+
+_BIAS = -3.5
+"""Not fitted: benchmarks fail far more often than apps. It puts a short, clean run near 0.05."""
+_RISK_PENALTY, _SCORER_PENALTY = 0.03, 0.05
+_WITHOUT_TOOLS = 0.3
+"""The weight of a corpus that calls no tools."""
+_FULL_VOTE = 40  # labelled failures
+_DESCRIPTIVE = ("latest_call", "latest_write", "latest_question")
+"""They say what kind of step a run has reached, which only a baseline needs."""
+
+
+def _prior(name: str) -> float:
+    """Rare findings have too few cases to be weighed by the data alone."""
+    if name in run_features.SIZES:
+        return 0.3
+    return 1.0 if name.partition("_")[2] in (*MESSAGES, "finding", "agent_error") else 0.4
+
+
+def run_risk(corpora: Sequence[Corpus]) -> dict[str, float]:
+    """Logistic regression with no negative weight. Each corpus has one vote, and its own bias."""
+    names = [n for n in (*run_features.SIGNS, *run_features.SIZES) if n not in _DESCRIPTIVE]
+    columns, prior = list(map(run_features.NAMES.index, names)), np.array(list(map(_prior, names)))
+    tables = []
+    for corpus in corpora:
+        judged = [run for run in corpus if run.failed is not None]
+        if len({run.failed for run in judged}) == 2:
+            vote = 1 if uses_tools(corpus) else _WITHOUT_TOOLS
+            rows = np.array([run.rows[-1, columns] for run in judged], np.float64)
+            failed = np.array([run.failed for run in judged])
+            tables.append((rows, failed, np.full(len(rows), vote / len(rows))))
+
+    def loss(theta: Floats) -> tuple[float, Floats]:
+        weights, biases = np.split(theta, [len(names)])
+        value = _RISK_PENALTY / 2 * float((weights - prior) @ (weights - prior))
+        gradient = np.append(_RISK_PENALTY * (weights - prior), 0 * biases)
+        for number, (rows, failed, votes) in enumerate(tables):
+            logits = rows @ weights + biases[number]
+            errors = votes * (sigmoid(logits) - failed)
+            value += log_loss(logits, failed, votes)
+            gradient[: len(names)] += errors @ rows
+            gradient[len(names) + number] = errors.sum()
+        return value, gradient
+
+    found = minimise(loss, np.append(prior, np.zeros(len(tables))), non_negative=len(names))
+    return {"bias": _BIAS} | _named(names, found)
+
+
+def step_scorer(corpora: Sequence[Corpus]) -> dict[str, float]:
+    """Each labelled failure chooses one of its steps. Runs with signals do not use the weights."""
+    model, names, choices = RiskModel(), [], []
+    for corpus in corpora:
+        labelled = [
+            (run, decisive)
+            for run in corpus
+            if (decisive := any_label(run)) is not None
+            and not any(node.step.uncertainty for node in run.nodes)
+        ]
+        for run, decisive in labelled:
+            features = default_features(run.trace(run.assess(model)))
+            names, rows = list(features), np.column_stack(list(features.values()))
+            choices.append((rows, decisive, 1 / max(len(labelled), _FULL_VOTE)))
+
+    # Some annotators blame the user, but a rollback can only redo what agents said.
+    prior = np.array([3.0 * (name == "by_agent") for name in names])
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        away = weights - prior
+        value, gradient = _SCORER_PENALTY / 2 * float(away @ away), _SCORER_PENALTY * away
+        for rows, decisive, vote in choices:
+            chances = softmax(rows @ weights)
+            value -= vote * np.log(chances[decisive])
+            gradient += vote * (chances @ rows - rows[decisive])
+        return value, gradient
+
+    return _named(names, minimise(loss, prior))
+
+
+def uses_tools(corpus: Corpus) -> bool:
+    return any(node.step.calls for run in corpus for node in run.nodes)
+
+
+def _named(names: Sequence[str], weights: Floats) -> dict[str, float]:
+    return {name: round(weight, 2) for name, weight in zip(names, weights.tolist(), strict=False)}

@@ -1,0 +1,160 @@
+"""Fits an app's baseline: what its traffic usually looks like, and what any outcomes add to that.
+
+It starts from the default weights and moves only as far as the data pushes it, so no run and no
+label is too few.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from riskwake.learn.alarm import alarm_threshold
+from riskwake.learn.examples import Example
+from riskwake.learn.regression import log_loss, minimise
+from riskwake.risk.arrays import Floats, logit, sigmoid
+from riskwake.risk.baseline import DEFAULT, NEIGHBOURS, Baseline, Usual, log_distance, to_risk
+
+MIN_TASKS = 2 * NEIGHBOURS
+"""To tell what is usual."""
+MAX_RUNS = 2_000
+_USUAL_RUNS = 400
+_PREFIX_SHARE = 0.5
+_DISTANCE_SHARE = 0.5
+"""Of the default score's part, each in units of its own spread."""
+_USUAL_LOGIT, _LOGIT_SPREAD = -1.4, 0.8
+_MIN_SPREAD = 0.25
+"""Keeps a column that hardly varies from swamping the rest when it does."""
+# Prior variances of what outcomes may change, in logits.
+_OF_COLUMNS, _OF_SCORES, _OF_BIAS = 1.0, 0.1, 2.0
+_TIE = 1e-6
+
+
+class TrafficFit(NamedTuple):
+    baseline: Baseline
+    unusual_threshold: float | None
+
+
+class _Reference:
+    """The usual runs, each at its end and some part of the way, since runs are scored live."""
+
+    def __init__(self, examples: Sequence[Example], rng: random.Random) -> None:
+        runs = _spread_over_tasks(examples, rng)[:_USUAL_RUNS]
+        picked = [(run, -1) for run in runs]
+        long = [run for run in runs if len(run.rows) > 1]
+        picked += [
+            (run, rng.randrange(len(run.rows) - 1))
+            for run in long[: round(_PREFIX_SHARE * len(long))]
+        ]
+        self.usual = Usual(np.array([run.rows[index] for run, index in picked]))
+        self._tasks = np.array([hash(run.task) for run, _ in picked])
+
+    def distances(self, example: Example) -> Floats:
+        """After each step, and to other tasks' runs alone, as for a task that is new."""
+        squares = self.usual.squared_distances(example.rows.astype(np.float64))
+        return log_distance(squares[:, self._tasks != hash(example.task)])
+
+
+def fit_traffic(
+    examples: Sequence[Example], share: float, seed: int, failure_rate: float | None
+) -> TrafficFit | None:
+    """`share` of the runs are to be unusual. None if there is nothing to learn from.
+
+    With the app's `failure_rate`, the result is a probability. Without it, outcomes change the
+    order of runs but not the level, since a few labels are no fair sample.
+    """
+    rng = random.Random(seed)
+    judged = [example for example in examples if example.failed is not None]
+    judged = rng.sample(judged, min(len(judged), MAX_RUNS))
+    traffic = rng.sample(list(examples), min(len(examples), MAX_RUNS))
+    not_failed = [example for example in examples if not example.failed]
+    usual = next((runs for runs in (not_failed, examples) if _tasks(runs) >= MIN_TASKS), None)
+    if usual is None and not judged:
+        return None
+    reference = _Reference(usual, rng) if usual else None
+    distances = {
+        run: reference.distances(run) if reference else np.zeros(len(run.rows))
+        for run in {*traffic, *judged}
+    }
+
+    def ends(runs: Sequence[Example]) -> Floats:
+        return np.array([(*run.rows[-1], distances[run][-1]) for run in runs])
+
+    rows = ends(traffic)
+    weights, bias = _unlabelled(rows) if reference else (_scores()[0], DEFAULT.bias)
+    if judged:
+        failed = np.array([run.failed for run in judged])
+        moved, offset = _from_outcomes(rows, ends(judged), failed, weights, bias)
+        bias -= float(rows.mean(0) @ moved)
+        if failure_rate is not None:
+            bias += offset + float(logit(failure_rate) - logit(failed.mean()))
+        weights = weights + moved
+    baseline = Baseline(weights[:-1], bias, reference and reference.usual, float(weights[-1]))
+    if reference is None:
+        return TrafficFit(baseline, None)
+    peaks = [
+        (run.task, to_risk(bias + (np.column_stack((run.rows, distances[run])) @ weights).max()))
+        for run in traffic
+    ]
+    threshold = alarm_threshold(peaks, share)
+    return TrafficFit(baseline, None if threshold is None else min(1.0, threshold + _TIE))
+
+
+def _scores() -> tuple[Floats, Floats]:
+    """The default score and the distance, as weights on a row that ends with the distance."""
+    return np.append(DEFAULT.weights, 0.0), np.append(0 * DEFAULT.weights, 1.0)
+
+
+def _tasks(examples: Sequence[Example]) -> int:
+    return len({example.task for example in examples})
+
+
+def _spread_over_tasks(examples: Sequence[Example], rng: random.Random) -> list[Example]:
+    """At random, but with one run of every task before a second of any."""
+    seen: Counter[str] = Counter()
+
+    def trial(example: Example) -> int:
+        seen[example.task] += 1
+        return seen[example.task]
+
+    return sorted(rng.sample(list(examples), len(examples)), key=trial)
+
+
+def _standardised(rows: Floats, weights: Floats) -> Floats:
+    return weights / max(float((rows @ weights).std()), _MIN_SPREAD)
+
+
+def _unlabelled(rows: Floats) -> tuple[Floats, float]:
+    """The default score and the distance together, scaled so that a usual run scores low."""
+    default, distance = (_standardised(rows, weights) for weights in _scores())
+    both = default + _DISTANCE_SHARE * distance
+    weights = _LOGIT_SPREAD * both / max(float((rows @ both).std()), 1.0)
+    return weights, _USUAL_LOGIT - float((rows @ weights).mean())
+
+
+def _from_outcomes(
+    traffic: Floats, rows: Floats, failed: Floats, weights: Floats, bias: float
+) -> tuple[Floats, float]:
+    """Bayesian logistic regression around the given model: how far its weights and level move."""
+    spread = np.maximum(traffic.std(0), _MIN_SPREAD)
+    varying = max(float((traffic.var(0) / spread**2).sum()), 1.0)
+    # Each direction is scaled so that a step of 1 along it is one prior standard deviation.
+    directions = np.column_stack(
+        (
+            np.diag((_OF_COLUMNS / varying) ** 0.5 / spread),
+            *(_OF_SCORES**0.5 * _standardised(traffic, w) for w in _scores()),
+        )
+    )
+    moves = np.column_stack(((rows - traffic.mean(0)) @ directions, np.full(len(rows), 1.0)))
+    moves[:, -1] *= _OF_BIAS**0.5
+    start, ones = rows @ weights + bias, np.ones(len(rows))
+
+    def loss(theta: Floats) -> tuple[float, Floats]:
+        logits = start + moves @ theta
+        value = log_loss(logits, failed > 0, ones) + float(theta @ theta) / 2
+        return value, (sigmoid(logits) - failed) @ moves + theta
+
+    theta = minimise(loss, np.zeros(moves.shape[1]))
+    return directions @ theta[:-1], float(theta[-1]) * _OF_BIAS**0.5
