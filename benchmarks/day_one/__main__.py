@@ -81,7 +81,8 @@ def fitted(
 
     Gives the AUROC on the other tasks, and the shares of their good and failed runs that alarm.
     """
-    found, alarms = [], []
+    found = []
+    alarms: list[tuple[Example, bool]] = []
     for seed in range(repeats):
         fold_of = folds_of((run.task for run in corpus), seed, "day one")
         seen = [run for run in corpus if fold_of[run.task] < 3]

@@ -91,7 +91,8 @@ def fit_traffic(
         if failure_rate is not None:
             bias += offset + float(logit(failure_rate) - logit(failed.mean()))
         weights = weights + moved
-    baseline = Baseline(weights[:-1], bias, reference and reference.usual, float(weights[-1]))
+    usual_rows = reference.usual if reference else None
+    baseline = Baseline(weights[:-1], bias, usual_rows, float(weights[-1]))
     if reference is None:
         return TrafficFit(baseline, None)
     peaks = [

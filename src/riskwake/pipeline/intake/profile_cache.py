@@ -2,11 +2,13 @@
 
 from functools import lru_cache
 
+from riskwake.locate.locator import Locator
 from riskwake.model.errors import InputError
 from riskwake.model.profile import Profile
 from riskwake.model.recording import StoredRun
 from riskwake.model.suspects import DEFAULT_ALPHA, Suspects, unguaranteed
 from riskwake.pipeline.prepared import Prepared, prepare
+from riskwake.review.step_scores import scorer_of
 from riskwake.store.profiles import Profiles
 from riskwake.util.faults import warn_once
 
@@ -41,7 +43,9 @@ class ProfileCache:
         steps, scores = [step for step, _ in pairs], [scores for _, scores in pairs]
         if [each.index for each in scores] != list(range(len(scores))):
             return Suspects(steps=(), top=None, reason="some of the run's steps have not arrived")
-        suspects = prepared.locator.locate(stored.run, steps, scores, alpha)
+        scorer = scorer_of(stored.review_of(attempt))
+        locator = Locator(prepared.model.profile, scorer=scorer) if scorer else prepared.locator
+        suspects = locator.locate(stored.run, steps, scores, alpha)
         if prepared.model.profile.id != stored.run.profile_id:
             return suspects.replace(reason="the profile that scored the run is not in this store")
         outcome = stored.run.attempts[attempt].outcome if stored.run.attempts else None
