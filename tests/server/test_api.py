@@ -1,6 +1,13 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from services import eventually
 from traffic import serving, team_run
+
+from riskwake.model.fit_report import FitReport
+from riskwake.model.profile import Profile
+from riskwake.model.risk_profile import RiskProfile
+from riskwake.model.run import Run
 
 
 @pytest.fixture
@@ -77,6 +84,10 @@ def test_a_lower_alpha_gives_a_set_that_holds_the_higher_ones(shared):
         ("runs/a%00b", None, "run_id"),
         ("runs/r/feedback", '{"success": "no"}', "success"),
         ("runs/r/feedback", '{"success": NaN}', "success"),
+        ("runs/r/feedback", '{"reason": "bad"}', "`success` or a `score`"),
+        ("runs/r/feedback", '{"score": NaN}', "score"),
+        ("runs/r/feedback", '{"score": false}', "score"),
+        ("runs/r/feedback", '{"score": 2}', "threshold"),
         ("runs/r/feedback", "{", "JSON"),
     ],
 )
@@ -120,3 +131,63 @@ def test_retention_by_age_spares_labelled_runs(any_store):
         server.post(f"/api/v1/runs/{labelled.id}/labels", json=label)
     with serving(store=any_store, max_age_seconds=0.001) as server:
         eventually(lambda: ids(server.runs()) == [labelled.id])
+
+
+def test_of_many_writes_that_expect_one_state_only_one_is_made(server):
+    trace = server.export(team_run(error="no"))
+    labels, feedback = (f"/api/v1/runs/{trace.id}/{part}" for part in ("labels", "feedback"))
+    profiles = server.service.store.profiles
+    for share in (0.3, 0.4):
+        profile = Profile(risk=RiskProfile(false_alarms=share)).sealed()
+        profiles.offer("shop", profile, FitReport(profile_id=profile.id))
+        activated = server.put("/api/v1/apps/shop/profile", json={"profile_id": profile.id})
+
+    def race(path, seen, body=None):
+        def write(_):
+            return server.post(path, json=body, headers={"if-match": seen.headers["etag"]})
+
+        with ThreadPoolExecutor(6) as pool:
+            return sorted(answer.status_code for answer in pool.map(write, range(6)))
+
+    label = {"step_id": trace.spans[0].id, "says": "decisive"}
+    assert race(labels, server.get(labels), label) == [201, *[412] * 5]
+    assert race(feedback, server.delete(feedback), {"success": True}) == [200, *[412] * 5]
+    assert race("/api/v1/apps/shop/profile/restore", activated) == [200, *[412] * 5]
+    assert len(profiles.history("shop")) == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "success"),
+    [
+        ({"score": 0.5}, True),
+        ({"score": 0}, False),
+        ({"score": 2, "threshold": 4}, False),
+        ({"score": 2, "success": True}, True),
+    ],
+)
+def test_feedback_takes_a_score(shared, body, success):
+    trace = shared.export(team_run())
+    shared.post(f"/api/v1/runs/{trace.id}/feedback", json=body)
+    outcome = shared.run(trace.id)["outcome"]
+    assert (outcome["success"], outcome["score"]) == (success, body["score"])
+
+
+def test_feedback_finds_a_run_by_any_of_its_ids_and_runs_are_found_by_metadata(server):
+    def turn(number, app="shop", **fields):
+        ended = {"status": "ended", "conversation_id": "thread", "started_ns": number}
+        return Run(id=f"run-{number}", app=app, **ended | fields)
+
+    def judged(name, **parameters):
+        path = f"/api/v1/runs/{name}/feedback"
+        run_id = server.post(path, json={"success": False}, params=parameters).json()["run_id"]
+        assert ids(server.runs(outcome="failed")) == [run_id]
+        server.delete(path, params=parameters)
+        return run_id
+
+    first = turn(1, external_ids=("framework-id", "trace-id"), metadata={"release": "b=1"})
+    later = [turn(2), turn(3, "bank"), turn(4, status="running"), turn(5, conversation_id="run-1")]
+    server.service.store.write([first, *later])
+    assert {judged(name) for name in ("run-1", "framework-id", "trace-id")} == {"run-1"}
+    assert (judged("thread"), judged("thread", app="shop")) == ("run-3", "run-2")
+    (found,) = server.runs(metadata="release=b=1")
+    assert (found["run_id"], found["metadata"]) == ("run-1", {"release": "b=1"})

@@ -1,5 +1,7 @@
 """Giving and withdrawing labels, and the queue of runs that want one."""
 
+from collections.abc import Mapping
+
 import sqlalchemy as sa
 
 from riskwake.model.errors import InputError
@@ -8,6 +10,7 @@ from riskwake.model.run import Run
 from riskwake.store import rows
 from riskwake.store.database import Database, lock, select_among
 from riskwake.store.schema import labels, runs, steps
+from riskwake.store.versions import require_version, version_of
 
 _DECIDED = sa.exists().where(
     labels.c.run_id == runs.c.id, labels.c.says == "decisive", labels.c.origin == "person"
@@ -18,15 +21,22 @@ _FAILED_FIRST = sa.text("(NOT success OR recovery = 'repaired')")
 _WANTING = (_FAILED_FIRST, ~runs.c.cut_short, runs.c.status == "ended", runs.c.risk >= 0, ~_DECIDED)
 
 
+def labels_version(given: Mapping[int, Label]) -> str:
+    """Of people's labels alone, since others arrive in the background and overrule none."""
+    return version_of([(n, e.step_id, e.says) for n, e in given.items() if e.origin == "person"])
+
+
 class Labels:
+    """A write with `expected` raises `Changed` unless that is still the `labels_version`."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, run_id: str, label: Label) -> int:
+    def add(self, run_id: str, label: Label, expected: str | None = None) -> int:
         """Returns its id. Labels are never overwritten: the newest counts."""
         step = sa.select(steps.c.id).where(steps.c.run_id == run_id, steps.c.id == label.step_id)
         with self._database.writing() as connection:
-            lock(connection, [run_id])
+            _claim(connection, run_id, expected)
             if connection.scalar(step) is None:
                 raise InputError(
                     f"the run has no step {label.step_id!r}; give the `id` of one of its `steps`, "
@@ -37,10 +47,10 @@ class Labels:
             rows.refresh(connection, [run_id])
         return label_id
 
-    def remove(self, run_id: str, label_id: int) -> bool:
+    def remove(self, run_id: str, label_id: int, expected: str | None = None) -> bool:
         given = labels.delete().where(labels.c.run_id == run_id, labels.c.id == label_id)
         with self._database.writing() as connection:
-            lock(connection, [run_id])
+            _claim(connection, run_id, expected)
             removed = connection.execute(given).rowcount > 0
             rows.refresh(connection, [run_id])
         return removed
@@ -77,3 +87,9 @@ class Labels:
         for run_id, _, step_id, says, origin in sorted(given):
             found[run_id][1].append(Label(step_id=step_id, says=says, origin=origin))
         return list(found.values())
+
+
+def _claim(connection: sa.Connection, run_id: str, expected: str | None) -> None:
+    lock(connection, [run_id])
+    version = labels_version(rows.read_labels(connection, run_id))
+    require_version(version, expected, "the run's labels")

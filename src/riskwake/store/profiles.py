@@ -9,7 +9,9 @@ from riskwake.model.errors import InputError
 from riskwake.model.fit_report import FitReport
 from riskwake.model.profile import Profile
 from riskwake.store.database import Database, lock, upsert
+from riskwake.store.fit_jobs import FitJobs
 from riskwake.store.schema import activations, fits, profiles
+from riskwake.store.versions import require_version, version_of
 
 _WRITE_PROFILE = upsert(profiles)
 _WRITE_FIT = upsert(fits, "fitted_ns", "body")
@@ -18,6 +20,7 @@ _WRITE_FIT = upsert(fits, "fitted_ns", "body")
 class Profiles:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.jobs = FitJobs(database)
 
     def save(self, profile: Profile) -> None:
         with self._database.writing() as connection:
@@ -36,9 +39,14 @@ class Profiles:
         """Lists a profile among those that the app may activate."""
         self.save(profile)
         now = time.time_ns()
-        body = report.replace(stored_ns=now).model_dump_json()
-        row = {"app": app, "profile_id": profile.id, "fitted_ns": now, "body": body}
         with self._database.writing() as connection:
+            lock(connection, [f"profiles of {app}"])
+            earlier = _report(connection, app, report.profile_id)
+            # Once a profile is active, no runs are left to compare it on: keep what was found.
+            if earlier and earlier.comparison and not report.comparison:
+                report = report.replace(comparison=earlier.comparison, not_compared=None)
+            body = report.replace(stored_ns=now).model_dump_json()
+            row = {"app": app, "profile_id": profile.id, "fitted_ns": now, "body": body}
             connection.execute(_WRITE_FIT, row)
 
     def offered(self, app: str) -> list[FitReport]:
@@ -48,20 +56,20 @@ class Profiles:
             found = connection.scalars(query.order_by(fits.c.fitted_ns.desc()))
             return [FitReport.model_validate_json(body) for body in found]
 
-    def activate(self, app: str, profile_id: str) -> None:
-        offered = sa.select(fits.c.app).where(fits.c.app == app, fits.c.profile_id == profile_id)
+    def activate(self, app: str, profile_id: str, expected: str | None = None) -> None:
+        """With `expected`, raises `Changed` unless that is still the app's `version`."""
         with self._database.writing() as connection:
-            lock(connection, [f"profiles of {app}"])
-            if connection.scalar(offered) is None:
+            _claim(connection, app, expected)
+            if _report(connection, app, profile_id) is None:
                 raise InputError(f"the app {app!r} has no profile {profile_id!r}")
             if connection.scalar(_stack(app).limit(1)) != profile_id:
                 connection.execute(activations.insert(), {"app": app, "profile_id": profile_id})
 
-    def restore(self, app: str) -> str | None:
+    def restore(self, app: str, expected: str | None = None) -> str | None:
         """Goes back to the profile that was active before, or to none. Returns its id."""
         top = sa.select(sa.func.max(activations.c.id)).where(activations.c.app == app)
         with self._database.writing() as connection:
-            lock(connection, [f"profiles of {app}"])
+            _claim(connection, app, expected)
             if (newest := connection.scalar(top)) is None:
                 raise InputError(f"the app {app!r} has no active profile")
             connection.execute(activations.delete().where(activations.c.id == newest))
@@ -72,11 +80,26 @@ class Profiles:
         with self._database.reading() as connection:
             return list(connection.scalars(_stack(app)))
 
+    def version(self, app: str) -> str:
+        return version_of(self.history(app))
+
     def active(self) -> dict[str, str]:
         """Profile ids by app."""
         query = sa.select(activations.c.app, activations.c.profile_id).order_by(activations.c.id)
         with self._database.reading() as connection:
             return {row.app: row.profile_id for row in connection.execute(query)}
+
+
+def _claim(connection: sa.Connection, app: str, expected: str | None) -> None:
+    lock(connection, [f"profiles of {app}"])
+    version = version_of(list(connection.scalars(_stack(app))))
+    require_version(version, expected, "the active profile")
+
+
+def _report(connection: sa.Connection, app: str, profile_id: str) -> FitReport | None:
+    query = sa.select(fits.c.body).where(fits.c.app == app, fits.c.profile_id == profile_id)
+    body = connection.scalar(query)
+    return None if body is None else FitReport.model_validate_json(body)
 
 
 def _stack(app: str) -> sa.Select[str]:

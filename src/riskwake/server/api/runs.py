@@ -8,6 +8,8 @@ from pydantic import BaseModel, Field
 from riskwake.model.assessment import Assessment, summarise
 from riskwake.model.label import Label
 from riskwake.model.recording import StoredRun
+from riskwake.model.recovery_result import RecoveryResult, recovery_result
+from riskwake.model.review import Review
 from riskwake.model.run import Attempt, Outcome, Run, Status
 from riskwake.model.step import Step
 from riskwake.model.suspects import DEFAULT_ALPHA, Guarantee, Suspects
@@ -42,10 +44,13 @@ class RunSummary(BaseModel):
     status: Status
     outcome: Outcome | None
     risk: float | None
-    recovered: bool
+    recovered: bool = Field(description="A re-run passed, whatever feedback has said since.")
+    recovery: RecoveryResult | None = Field(description="Null if no rollback was considered.")
     task: str | None
     task_id: str | None
     conversation_id: str | None
+    external_ids: tuple[str, ...]
+    metadata: dict[str, str]
     profile_id: str | None
     started_ns: int | None
     ended_ns: int | None
@@ -64,7 +69,9 @@ class RunDetail(RunSummary):
     steps: list[Assessment]
     suspects: Located | None
     standing: int
+    raised: str | None = Field(description="The error that the caller got in place of a result.")
     attempts: tuple[Attempt, ...]
+    review: Review | None = Field(description="The one that was made after the call returned.")
     labels: tuple[Label, ...]
     messages: list[Step] | None = Field(description="The steps' text, if it was asked for.")
 
@@ -97,6 +104,7 @@ def read_run(stored: Stored, attempt: AttemptNumber = None, messages: bool = Fal
             **_fields(run),
             **summarise(run.id, [scores for _, scores in pairs]),
             "suspects": suspects and Located.of(suspects),
+            "review": stored.review,
             "labels": stored.labels,
             "messages": [step for step, _ in pairs] if messages else None,
         }
@@ -117,4 +125,4 @@ def chosen_attempt(stored: StoredRun, number: int | None) -> int:
 
 
 def _fields(run: Run) -> dict[str, object]:
-    return {**vars(run), "recovered": run.recovered}
+    return {**vars(run), "recovered": run.recovered, "recovery": recovery_result(run)}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from riskwake.model.assessment import Assessment
 
 ROW, LANE = 32, 18
-"""In pixels. The style sheet gives rows the same height."""
+"""In the drawing's own units. The page stretches it to fit its rows."""
 _MAX_LANES = 10
 
 

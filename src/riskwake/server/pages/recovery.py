@@ -9,7 +9,9 @@ from fastapi import APIRouter, Request, Response
 from riskwake.model.recovery_result import recovery_result
 from riskwake.model.run import Run
 from riskwake.server.dependencies import Served, needs
+from riskwake.server.pages.marks import NEEDS_A_PERSON
 from riskwake.server.pages.rendering import ChosenApp, render
+from riskwake.server.pages.wording import RESULTS, by_reviewer
 from riskwake.store.catalogue import RunFilter
 
 router = APIRouter(dependencies=[needs("read")])
@@ -17,7 +19,8 @@ RECENT_RUNS = 1000
 
 
 class Obstacle(NamedTuple):
-    decision: str
+    result: str
+    """In words."""
     reason: str
     fix: str | None
 
@@ -45,6 +48,14 @@ def recovery(request: Request, service: Served, app: ChosenApp) -> Response:
         apps=catalogue.apps(),
         runs=runs,
         results=Counter(map(recovery_result, runs)),
+        on_its_word=Counter(recovery_result(run) for run in runs if by_reviewer(run.outcome)),
+        loose_ends=[
+            (run, effect)
+            for run in runs
+            for attempt in run.attempts
+            for effect in attempt.effects
+            if effect.action in NEEDS_A_PERSON
+        ],
         obstacles=_obstacles(runs),
         costs={"Steps": _cost(runs, "steps_run"), "Tokens": _cost(runs, "tokens")},
         effects=effects.most_common(20),
@@ -60,14 +71,16 @@ def _obstacles(runs: Sequence[Run]) -> list[tuple[Obstacle, list[str]]]:
             refused = [effect.tool for effect in attempt.effects if effect.action == "refused"]
             for name in refused:
                 reason = f"a re-run made a new call of {name}, which may not run again"
-                found[Obstacle("refused", reason, f'"{name}": riskwake.Undo(fn)')][run.id] = None
+                found[Obstacle("Refused", reason, f'"{name}": riskwake.Undo(fn)')][run.id] = None
             if (rollback := attempt.rollback) is None:
                 continue
             causes = [(barrier.reason, barrier.fix) for barrier in rollback.barriers]
             if not (causes or refused) and rollback.decision not in ("rolled_back", "dry_run"):
                 causes = [(rollback.reason or "no reason was given", None)]
+            went_on = rollback.decision == "rolled_back"
+            result = "Stopped short" if went_on else RESULTS[recovery_result(run) or "blocked"]
             for reason, fix in causes:
-                found[Obstacle(rollback.decision, reason, fix)][run.id] = None
+                found[Obstacle(result, reason, fix)][run.id] = None
     return sorted(((key, list(ids)) for key, ids in found.items()), key=lambda e: -len(e[1]))[:20]
 
 

@@ -15,13 +15,14 @@ const inTurn = (work) => (turn = turn.then(work).catch(reportError));
 
 function activate(control) {
   if ("undo" in control.dataset) return undo();
-  if (control.dataset.url) return control.disabled || perform(control);
+  if (control.dataset.url) return perform(control);
   return control.matches("input") ? control.focus() : control.click();
 }
 
 addEventListener("click", (event) => {
   const button = event.target.closest("button[data-url], button[data-undo]");
-  if (button) return activate(button);
+  // By a double click's second half, the button may stand for something else.
+  if (button) return event.detail > 1 || activate(button);
   const step = event.target.closest("[data-step]");
   if (step && !event.ctrlKey && !event.metaKey) {
     event.preventDefault();
@@ -48,7 +49,6 @@ function soon(work) {
 }
 
 function filter(form) {
-  if (!form.checkValidity()) return;
   const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value.trim()));
   history.replaceState(null, "", query.size ? `/runs?${query}` : "/runs");
   soon(() => refresh());

@@ -1,44 +1,17 @@
-"""The inspector in a real Chromium."""
+"""The inspector from end to end, and what holds on all of its pages."""
 
-import pytest
-from graphs import REASON, Nodes, chain, faulty, recovering, run
-from playwright.sync_api import expect, sync_playwright
-from services import program
+from browsers import PHONE, overflowing, press
+from playwright.sync_api import expect
 from traffic import Trace, serving, team_run
+from trips import book_trip
 
 import riskwake
 from riskwake.server.access import Tokens
-from riskwake.server.pages import run_page
 
 MARKUP = (
     """'"></title></svg></script><img src=x onerror="window.ran=1"><script>window.ran=1</script>"""
 )
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = program("chromium-browser", "google-chrome", "chromium")
-    offline = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=offline)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a script's error, or on a request for anything but the server."""
-    with browser.new_context() as context:
-        page, problems = context.new_page(), []
-        page.on("pageerror", problems.append)
-        page.on("console", lambda m: "Security Policy" in m.text and problems.append(m.text))
-        page.on("request", lambda r: "//127.0.0.1:" in r.url or problems.append(r.url))
-        yield page
-    assert problems == []
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
+READ, ADMIN = "read-0123456789abcdef", "admin-0123456789abcdef"
 
 
 def test_from_the_first_run_to_a_guarantee(server, page):
@@ -59,7 +32,6 @@ def test_from_the_first_run_to_a_guarantee(server, page):
     page.get_by_role("link", name="Label", exact=True).click()
     for left in (4, 3, 2, 1):
         expect(page.get_by_text(f"{left} failed run")).to_be_visible()
-        page.wait_for_load_state()
         expect(page.locator(".risk")).to_have_count(0)
         press(page, "j", "d")
     page.get_by_role("link", name="Go to calibration").click()
@@ -89,92 +61,6 @@ def test_from_the_first_run_to_a_guarantee(server, page):
     expect(page.get_by_text("No profile is active")).to_be_visible()
 
 
-def test_labels_and_outcomes_are_undone_by_keyboard_across_pages(server, page):
-    trace = server.export(team_run(error="no"))
-    page.goto(f"{server.url}/label")
-    press(page, "s")
-    page.get_by_role("link", name="Go through them again").click()
-    expect(page.locator("#steps li.chosen")).to_be_visible()
-    press(page, "c", "j", "j", "k", "w", "d")
-    expect(page.get_by_text("Every failed run is labelled")).to_be_visible()
-    said = [(label["step_id"], label["says"]) for label in server.run(trace.id)["labels"]]
-    planner, researcher = (span.id for span in trace.spans[:2])
-    assert said == [(planner, "correct"), (researcher, "wrong"), (researcher, "decisive")]
-
-    page.wait_for_load_state()
-    press(page, "u")
-    expect(page.get_by_role("status")).to_contain_text("Undone: Marked step 1 decisive")
-    expect(page.locator("#steps .tag")).to_have_text(["correct", "wrong"])
-
-    page.goto(f"{server.url}/runs/{trace.id}")
-    for key, standing in (("p", "passed"), ("f", "failed"), ("u", "passed"), ("u", "failed")):
-        press(page, key)
-        expect(page.locator("#summary .tag")).to_contain_text(standing)
-    assert server.run(trace.id)["outcome"]["source"] == "exception"
-
-
-def test_filters_change_the_list_and_the_address(server, page):
-    server.export(team_run(task="risky widgets"), team_run(unsure=None, task="calm widgets"))
-    server.export(team_run("bank", task="a loan"))
-    page.goto(f"{server.url}/runs")
-    press(page, "/")
-    page.keyboard.type("widgets")
-    page.get_by_label("Order").select_option("riskiest")
-    tasks = page.locator("#list td a")
-    expect(tasks).to_have_text(["risky widgets", "calm widgets"])
-    assert page.url.endswith("/runs?q=widgets&sort=riskiest")
-    page.reload()
-    expect(tasks).to_have_text(["risky widgets", "calm widgets"])
-    page.get_by_label("App", exact=True).select_option("bank")
-    expect(page.get_by_text("No run matches")).to_be_visible()
-
-
-def test_a_step_is_explained_and_a_long_run_is_paged(server, page, monkeypatch):
-    monkeypatch.setattr(run_page, "STEPS_PER_PAGE", 100)
-    trace = Trace()
-    for index in range(103):
-        trace.chat("a", f"line {index}", -0.7 if index in (98, 99) else -0.00001)
-    page.goto(f"{server.url}/runs/{server.export(trace).id}?step=98")
-    expect(page.locator("#steps li.chosen")).to_be_in_viewport()
-    press(page, "j")
-    expect(page.locator("#step h2")).to_have_text("Step 99 · a")
-    why = page.locator(".why tr")
-    expect(why).to_contain_text(["probabilities0.50", "Inherited0.55", "98 · a", "PropUQ0.78"])
-    page.get_by_role("link", name="Later").click()
-    expect(page.locator("#steps li")).to_have_count(3)
-
-
-def test_attempts_show_the_correction_and_recovery_shows_the_barrier(server, page):
-    from langchain_core.tools import tool
-
-    @tool
-    def pay() -> str:
-        """Pays."""
-        return "paid"
-
-    def paying(state, update):
-        pay.invoke({})
-        return update
-
-    node = Nodes()
-    graph = chain(node("a", faulty()), node("b", then=paying))
-    with riskwake.identify(run_id="orders/17 #?%"):
-        run(recovering(graph, watching={"store": "server.db"}, tools={"pay": "once"}))
-    run(recovering(graph, watching={"store": "server.db"}))
-    riskwake.flush()
-
-    page.goto(f"{server.url}/recovery")
-    expect(page.locator(".figures > div")).to_contain_text(["Repaired1", "repaired0", "Blocked1"])
-    expect(page.get_by_role("row", name="pay is not declared")).to_contain_text("Recovery(tools=")
-    page.locator(".runs tr", has_text="repaired").click()
-    expect(page.locator(".attempts article")).to_have_count(2)
-    _, rerun = page.locator(".attempts article").all()
-    expect(rerun.locator("blockquote")).to_contain_text(REASON)
-    expect(rerun).to_contain_text("pay: answered from the record")
-    rerun.get_by_role("link", name="Re-run 1").click()
-    expect(page.locator("#steps li").first).to_contain_text("right")
-
-
 def test_markup_in_a_trace_stays_text_even_without_the_content_policy(server, browser):
     trace = Trace(MARKUP, MARKUP)
     trace.chat(MARKUP, MARKUP, -1)
@@ -188,7 +74,7 @@ def test_markup_in_a_trace_stays_text_even_without_the_content_policy(server, br
             assert page.evaluate("window.ran") is None
             expect(page.locator("main img, main script")).to_have_count(0)
 
-        for address in ("/runs", "/label", "/calibration", "/recovery", path):
+        for address in ("/runs", "/causes", "/label", "/calibration", "/recovery", path):
             page.goto(server.url + address)
             expect(page.locator("main")).to_contain_text(MARKUP)
             check()
@@ -203,23 +89,24 @@ def test_markup_in_a_trace_stays_text_even_without_the_content_policy(server, br
             check()
 
 
+def sign_in(page, token):
+    page.get_by_label("Token").fill(token)
+    page.get_by_role("button", name="Sign in").click()
+
+
 def test_signing_in_and_a_write_from_another_site(page, shared):
-    tokens = Tokens({"read": ["read-0123456789abcdef"], "admin": ["admin-0123456789abcdef"]})
-    with serving("admin-0123456789abcdef", tokens=tokens) as server:
+    tokens = Tokens({"read": [READ], "admin": [ADMIN]})
+    with serving(ADMIN, tokens=tokens) as server:
         trace = server.export(team_run(error="no"))
 
-        def sign_in(token):
-            page.get_by_label("Token").fill(token)
-            page.get_by_role("button", name="Sign in").click()
-
         page.goto(f"{server.url}/runs/{trace.id}?step=2")
-        sign_in("not the token")
+        sign_in(page, "not the token")
         expect(page.get_by_role("alert")).to_be_visible()
-        sign_in("read-0123456789abcdef")
+        sign_in(page, READ)
         expect(page.locator("#step h2")).to_have_text("Step 2 · writer")
         expect(page.locator("[data-url]")).to_have_count(0)
         page.get_by_role("link", name="sign in").click()
-        sign_in("admin-0123456789abcdef")
+        sign_in(page, ADMIN)
         expect(page.get_by_role("button", name="Mark passed")).to_be_visible()
         assert page.evaluate("document.cookie") == ""
 
@@ -241,9 +128,23 @@ def test_signing_in_and_a_write_from_another_site(page, shared):
             "/\\elsewhere.example",
             "https://elsewhere.example",
         ):
-            token = {"token": "read-0123456789abcdef"}
+            token = {"token": READ}
             answer = server.post("/signin", params={"next": elsewhere}, data=token)
             assert answer.headers["location"] == "/runs"
+
+
+def test_a_write_after_the_sign_in_has_ended_leads_through_signing_in_and_back(page):
+    with serving(ADMIN, tokens=Tokens({"admin": [ADMIN]})) as server:
+        trace = server.export(team_run(error="no"))
+        page.goto(f"{server.url}/label")
+        sign_in(page, ADMIN)
+        expect(page.locator("#step h2")).to_be_visible()
+        page.context.clear_cookies()
+        press(page, "w")
+        expect(page.get_by_role("alert")).to_contain_text("your last change was not made")
+        sign_in(page, ADMIN)
+        expect(page).to_have_url(f"{server.url}/runs/{trace.id}?queue=0")
+        assert server.run(trace.id)["labels"] == []
 
 
 def test_empty_pages_say_what_to_do_in_light_and_dark(server, page):
@@ -265,3 +166,32 @@ def test_empty_pages_say_what_to_do_in_light_and_dark(server, page):
     page.get_by_role("button", name="Light / dark").click()
     page.reload()
     expect(page.locator("body")).to_have_css("background-color", "rgb(15, 18, 23)")
+
+
+def test_a_bad_address_gets_a_plain_sentence(shared, page):
+    run = f"/runs/{shared.export(team_run()).id}"
+    for address, sentence in (
+        (f"{run}?step=two", "In this address, the step must be a whole number, 0 or more."),
+        (f"{run}?alpha=2", "In this address, α must be a number above 0 and below 1."),
+        (f"{run}?attempt=4", "The run has no attempt 4."),
+        (f"{run}?step=99", "This run has no step 99."),
+        ("/label?skip=-1", "the place in the queue must be a whole number"),
+        ("/calibration?app=shpo", "No app named “shpo” has sent a run."),
+        ("/runs?outcome=lost", "“outcome” has a value that this page does not know"),
+        ("/runs?after=x", "must come from a “Next page” link"),
+        ("/nowhere", "There is no page at this address."),
+    ):
+        page.goto(shared.url + address)
+        expect(page.locator("main")).to_contain_text(sentence)
+
+
+def test_every_page_fits_a_phone(server, page):
+    book_trip(tools={})
+    with riskwake.identify(run_id="x" * 200, metadata={"release": "y" * 200}):
+        run_id = book_trip(stuck="hotel", chatter=20)
+    page.set_viewport_size(PHONE)
+    for address in ("/runs", "/causes", "/label", "/calibration", f"/runs/{run_id}", "/recovery"):
+        page.goto(server.url + address)
+        assert overflowing(page, "html, .card, nav a, .runs td") == [], address
+    why = page.locator("td", has_text="book is not declared")
+    assert why.bounding_box()["width"] > 300

@@ -1,0 +1,93 @@
+"""The Recovery page, and its agreement with the runs."""
+
+import pytest
+from graphs import REASON, Nodes, chain, faulty, recovering, run
+from playwright.sync_api import expect
+from trips import book_trip, each_attempt, from_the_start, rewrite
+
+import riskwake
+
+
+def test_attempts_show_the_correction_and_recovery_shows_the_barrier(server, page):
+    from langchain_core.tools import tool
+
+    @tool
+    def pay() -> str:
+        """Pays."""
+        return "paid"
+
+    def paying(state, update):
+        pay.invoke({})
+        return update
+
+    node = Nodes()
+    graph = chain(node("a", faulty()), node("b", then=paying))
+    with riskwake.identify(run_id="orders/17 #?%"):
+        run(recovering(graph, watching={"store": "server.db"}, tools={"pay": "once"}))
+    run(recovering(graph, watching={"store": "server.db"}))
+    riskwake.flush()
+
+    page.goto(f"{server.url}/recovery")
+    expect(page.locator(".figures > div")).to_contain_text(["Repaired1", "repaired0", "Blocked1"])
+    expect(page.get_by_role("row", name="pay is not declared")).to_contain_text("Recovery(tools=")
+    page.locator(".runs tr", has_text="repaired").click()
+    expect(page.locator(".attempts article")).to_have_count(2)
+    _, rerun = page.locator(".attempts article").all()
+    expect(rerun.locator("blockquote")).to_contain_text(REASON)
+    expect(page.get_by_role("row", name="answered from the record")).to_contain_text("pay")
+    rerun.get_by_role("link", name="Re-run 1", exact=True).click()
+    expect(page.locator("#steps li").first).to_contain_text("right")
+
+
+@pytest.mark.skip(reason="the monitor does not record this yet")
+def test_the_page_the_list_and_the_api_count_each_run_alike(server, page):
+    def only_once(report, plan):
+        return from_the_start(report, plan) if plan.attempt == 1 else None
+
+    def paused(run):
+        waits = run.attempts[1].replace(outcome=None)
+        return run.replace(status="paused", outcome=None, attempts=(run.attempts[0], waits))
+
+    runs = {
+        ("Repaired", "repaired"): book_trip(),
+        ("Repair rejected", "rejected"): (rejected := book_trip()),
+        ("Not repaired", "not_repaired"): book_trip(passes_at=None),
+        ("Waiting for approval", "waiting"): (waiting := book_trip()),
+        ("Blocked", "blocked"): book_trip(tools={}, policy=lambda r, plan: plan.replace(steps=[0])),
+        ("Declined by the policy", "declined"): book_trip(passes_at=None, policy=only_once),
+        ("An undo failed", "undo_failed"): book_trip(passes_at=None, stuck="car", stuck_from=1),
+    }
+    server.post(f"/api/v1/runs/{rejected}/feedback", json={"success": False})
+    rewrite(server, waiting, paused)
+
+    page.goto(f"{server.url}/recovery")
+    expect(page.locator(".figures > div")).to_contain_text([f"{words}1" for words, _ in runs])
+    expect(page.get_by_role("row", name="its undo failed")).to_contain_text('"car", "day": 11')
+    for (_, result), run_id in runs.items():
+        assert [(r["run_id"], r["recovery"]) for r in server.runs(recovery=result)] == [
+            (run_id, result)
+        ]
+    assert len(server.runs(outcome="repaired")) == 1
+    page.get_by_role("link", name="Repair rejected").click()
+    expect(page.locator("#list tbody tr")).to_contain_text([rejected])
+
+    server.delete(f"/api/v1/runs/{rejected}/feedback")
+    assert len(server.runs(recovery="repaired")) == 2
+
+
+def test_a_repair_that_the_reviewer_judged_is_called_its_word(server, page):
+    def reviewed(judged):
+        return judged.replace(outcome=judged.outcome.replace(source="review"))
+
+    run_id = book_trip()
+    rewrite(server, run_id, lambda run: each_attempt(reviewed(run), reviewed))
+    for address, place in (
+        ("/runs", ".runs tbody tr"),
+        ("/recovery", ".figures > div:first-child"),
+        (f"/runs/{run_id}", "#summary .tag.repaired"),
+        (f"/runs/{run_id}", ".attempts .tag.passed"),
+    ):
+        page.goto(server.url + address)
+        expect(page.locator(place)).to_contain_text("the reviewer's word")
+    page.goto(f"{server.url}/runs/{run_id}?queue=0")
+    assert "the date is wrong" not in page.content()
