@@ -122,7 +122,9 @@ def _calibration(recordings: Sequence[Recording], origin: Origin, seed: int) -> 
         if each.review and (decisive := each.decisive(origin)) is not None:
             scores = tuple(step_scores(each.review, len(each.steps)).tolist())
             draw = tie_breaker(seed, each.run.id)
-            by_task[each.task_key].append(CalibrationRun(scores=scores, decisive=decisive, draw=draw))
+            by_task[each.task_key].append(
+                CalibrationRun(scores=scores, decisive=decisive, draw=draw)
+            )
     rng = random.Random(seed)
     return Calibration(origin=origin, seed=seed, runs=tuple(map(rng.choice, by_task.values())))
 

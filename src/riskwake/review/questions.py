@@ -41,7 +41,7 @@ class Questions:
         self._prompt = Prompt(rubric, context_tokens)
         require(
             self._prompt.room >= _LEAST_ROOM,
-            f"a context of {context_tokens:,} tokens leaves no room for a run beside the "
+            f"context_tokens={context_tokens:,} leaves no room for a run beside the "
             "reviewer's instructions and rubric",
         )
         # All that changes the scores goes into the name, and so into what a calibration is for.

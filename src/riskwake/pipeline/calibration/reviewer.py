@@ -55,7 +55,9 @@ def measure_reviewer(store: Store, app: str, profile: Profile) -> ReviewerHealth
         return None
     counts = store.reviews.verdicts(app)
     judged = Counter({each: n for each, n in counts.items() if each.person_failed is not None})
-    own = {(a, b): judged[Verdicts(a, b, informed=False)] for a in (True, False) for b in (True, False)}
+    own = {
+        (a, b): judged[Verdicts(a, b, informed=False)] for a in (True, False) for b in (True, False)
+    }
     enough = judged.total() >= MIN_VERDICTS
     return ReviewerHealth(
         model=newest.model,
