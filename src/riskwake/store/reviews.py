@@ -13,7 +13,8 @@ from riskwake.model.review import Review, Selection
 from riskwake.model.run import Outcome
 from riskwake.store import rows
 from riskwake.store.database import Database, lock
-from riskwake.store.schema import reviews, runs
+from riskwake.store.schema import feedback, reviews, runs
+from riskwake.store.versions import Changed
 
 _HOUR_NS = 3600 * 10**9
 _STALE_NS = 24 * _HOUR_NS
@@ -99,19 +100,26 @@ class Reviews:
                 connection.scalar(wanting.with_only_columns(sa.func.count(runs.c.id))) or 0,
             )
 
-    def give_verdict(self, run_id: str, *, failed: bool) -> None:
-        """A person's, of the reviewed attempt, without sight of the review. It also overrules."""
+    def give_verdict(self, run_id: str, *, failed: bool | None) -> None:
+        """A person's, of the reviewed attempt, without sight of the review. None withdraws it.
+
+        It is also the run's feedback, unless that has other feedback, whose reason would be lost.
+        """
+        of_run = reviews.c.run_id == run_id
         with self._database.writing() as connection:
             lock(connection, [run_id])
             review = rows.read_reviews(connection, [run_id]).get(run_id)
             body = connection.scalar(sa.select(runs.c.body).where(runs.c.id == run_id))
             if review is None or body is None:
                 raise InputError("the run has no review to compare a verdict with")
-            judged = reviews.update().where(reviews.c.run_id == run_id)
-            connection.execute(judged.values(person_failed=failed))
-            if review.attempt == rows.read_run(body).standing:
-                verdict = Outcome(success=not failed, source="feedback")
-                rows.write_feedback(connection, run_id, verdict)
+            before = connection.scalar(sa.select(reviews.c.person_failed).where(of_run))
+            if before is not None and failed is not None:
+                raise Changed("someone gave a verdict on this run in the meantime")
+            connection.execute(reviews.update().where(of_run).values(person_failed=failed))
+            given = connection.scalar(sa.select(feedback.c.body).where(feedback.c.run_id == run_id))
+            ours = (given and Outcome.model_validate_json(given)) == _as_feedback(before)
+            if ours and review.attempt == rows.read_run(body).standing:
+                rows.write_feedback(connection, run_id, _as_feedback(failed))
                 rows.refresh(connection, [run_id])
 
     def of(self, run_ids: Collection[str]) -> dict[str, Review]:
@@ -130,6 +138,10 @@ class Reviews:
             sample = each.where(*_sample(connection, app)).subquery()
             counted = sa.select(*sample.c, sa.func.count()).group_by(*sample.c)
             return Counter({Verdicts(*row[:3]): row[3] for row in connection.execute(counted)})
+
+
+def _as_feedback(failed: bool | None) -> Outcome | None:
+    return None if failed is None else Outcome(success=not failed, source="feedback")
 
 
 def _waiting(claim: Claim) -> sa.Update:
