@@ -97,7 +97,8 @@ def test_text_reaches_exporters_on_the_standard_opt_in(node, exporter, monkeypat
 
 def test_sampling_does_not_change_the_scores(node, monkeypatch):
     monkeypatch.setattr(trace, "get_tracer_provider", lambda: TracerProvider(ALWAYS_OFF))
-    assert run(riskwake.watch(chain(node("a", faulty()))))[1].risk == pytest.approx(0.98, abs=0.01)
+    _, report = run(riskwake.watch(chain(node("a", faulty()))))
+    assert report.steps[-1].risk == pytest.approx(0.98, abs=0.01)
 
 
 SCRIPT = """

@@ -152,12 +152,12 @@ def test_an_iterator_in_the_state_is_not_used_up():
     assert run(riskwake.watch(chain(make, use)))[0]["log"] == ["a", "b", "c"]
 
 
-def test_risk_carries_from_one_turn_to_the_next(node):
+def test_each_turn_is_scored_by_itself(node):
     replies = iter([saying("unsure", -1), saying("sure", 0)])
     app = riskwake.watch(chain(node("a", Scripted(script=lambda prompt: next(replies)))))
     first, second = (run(app, config=THREAD)[1] for _ in range(2))
-    assert second.steps[0].local == 0.001
-    assert second.risk == pytest.approx(first.risk, abs=0.001)
+    assert second.steps[0].risk == pytest.approx(0.001)
+    assert second.risk < 0.1 < first.risk
 
 
 def test_batches_threads_and_tasks_all_reach_a_capture(node):
