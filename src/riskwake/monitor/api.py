@@ -12,9 +12,9 @@ from riskwake.model.feedback import feedback_outcome
 from riskwake.monitor.adapters import adapter_for, not_among
 from riskwake.monitor.endpoint import endpoint_url
 from riskwake.monitor.flushing import flush
-from riskwake.monitor.live.watcher import Watcher, sinks_of_recent_runs
+from riskwake.monitor.live.watcher import Watcher
 from riskwake.monitor.settings import Candidates, Check, Hook, OnAlarm, Place, Requested, Settings
-from riskwake.monitor.sinks.fanout import Sinks
+from riskwake.monitor.sinks.fanout import Sinks, sinks_of_recent_runs
 from riskwake.monitor.sinks.tracing import exporter_names, users_provider
 from riskwake.recover.settings import Recovery
 from riskwake.review.reviewer import Reviewer

@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from riskwake.util.exiting import at_exit, watch_for_exit
 from riskwake.util.faults import contained, count_loss, log, losing, losses, warn_once
+from riskwake.util.forks import wait_for_imports
 
 Item = TypeVar("Item")
 
@@ -154,4 +155,4 @@ def _forget_parents_work() -> None:
 
 at_exit(_flush_for_the_last_time)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_parents_work)
+    os.register_at_fork(before=wait_for_imports, after_in_child=_forget_parents_work)

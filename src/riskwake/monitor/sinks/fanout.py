@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
-from riskwake.model.events import Event, RunEnded
+from riskwake.model.events import Event, RunEnded, RunStarted
 from riskwake.model.run import Outcome
 from riskwake.monitor.naming import known_as
 from riskwake.monitor.privacy import Privacy
@@ -16,6 +16,10 @@ from riskwake.monitor.sinks.reviews import ReviewSink
 from riskwake.monitor.sinks.storage import StoreSink
 from riskwake.monitor.sinks.tracing import SpanSink, content_opted_in, users_provider
 from riskwake.util.faults import contained
+from riskwake.util.lru import LRU
+
+sinks_of_recent_runs: "LRU[Sinks]" = LRU(30_000)
+"""By each name that feedback may give a run."""
 
 
 class Sink(Protocol):
@@ -47,6 +51,10 @@ class Sinks:
     def publish(self, event: Event) -> None:
         if isinstance(event, RunEnded) and (trace_id := self._spans.trace_id(event.run.id)):
             event = replace(event, run=known_as(event.run, [trace_id]))
+        if isinstance(event, RunStarted | RunEnded):
+            run = event.run
+            for name in filter(None, (run.id, run.conversation_id, *run.external_ids)):
+                sinks_of_recent_runs.put(name, self)
         _publish(self._all, event)
 
     def record(self, event: Event) -> None:
