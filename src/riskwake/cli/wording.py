@@ -7,6 +7,7 @@ from typing import Any
 from rich.text import Text
 
 from riskwake.cli.terminal import printable
+from riskwake.model.assessment import Assessment
 from riskwake.model.run import Outcome, Run
 from riskwake.model.suspects import Suspects
 
@@ -53,3 +54,7 @@ def standing(run: Run) -> Text:
     if run.recovered and run.outcome and run.outcome.success:
         return Text("recovered", "green")
     return verdict(run.outcome)
+
+
+def alarm_name(step: Assessment) -> str:
+    return "unusual" if step.unusual else "alarm"

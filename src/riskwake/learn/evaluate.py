@@ -144,6 +144,7 @@ def _evaluation(
         estimators=risk_figures.estimators(trials, seed) if trials else {},
         calibration=risk_figures.calibration(trials),
         alarms=risk_figures.alarms(trials),
+        unusual=risk_figures.unusual(trials),
         systems=risk_figures.systems(trials),
         sets=sets,
         notes=notes,

@@ -64,6 +64,8 @@ class Evaluation(Record):
     estimators: dict[str, EstimatorFigures] = Field(default_factory=dict)
     calibration: CalibrationFigures | None = None
     alarms: dict[str, AlarmFigures] = Field(default_factory=dict)
+    unusual: float | None = None
+    """The share of all runs, with an outcome or without, that raised the alarm on unusual ones."""
     systems: dict[str, SystemFigures] = Field(default_factory=dict)
     sets: list[SetFigures] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)

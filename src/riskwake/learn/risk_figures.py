@@ -13,7 +13,7 @@ from riskwake.learn.figures import (
     SystemFigures,
 )
 from riskwake.learn.regression import Flags
-from riskwake.learn.series import RISK, Trial
+from riskwake.learn.series import RISK, UNUSUAL, Trial
 
 PREFIXES = (1, 2, 4, 8, 12, 16, 24, 32)
 
@@ -101,6 +101,10 @@ def alarms(trials: Sequence[Trial]) -> dict[str, AlarmFigures]:
             steps_ahead=_mean([length - 1 - step for length, step in bad if step is not None]),
         )
     return found
+
+
+def unusual(trials: Sequence[Trial]) -> float | None:
+    return _mean([t.alarms[UNUSUAL] is not None for t in trials if UNUSUAL in t.alarms])
 
 
 def _mean(values: Sequence[float]) -> float | None:

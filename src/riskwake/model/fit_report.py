@@ -15,12 +15,18 @@ class Figures(Record):
     caught: float | None = None
     coverage: float | None = None
     ruled_out: float | None = None
+    unusual: float | None = None
+    """The share of all runs that raise the alarm on unusual ones."""
+    calibrated: bool = False
+    """Whether the profile has a probability of failure."""
+    guaranteed: bool = False
+    """Whether its suspect sets are calibrated."""
 
     def in_words(self) -> list[str]:
         auroc = "–" if self.auroc is None else f"{self.auroc:.2f}"
         if self.auroc_interval:
             auroc += " ({:.2f} to {:.2f})".format(*self.auroc_interval)
-        shares = (self.caught, self.false_alarms, self.coverage, self.ruled_out)
+        shares = (self.caught, self.false_alarms, self.unusual, self.coverage, self.ruled_out)
         return [auroc, *("–" if share is None else f"{share:.0%}" for share in shares)]
 
 
@@ -28,6 +34,7 @@ _FIGURE_NAMES = (
     "AUROC (95% interval)",
     "Failures that raise the alarm",
     "Good runs that raise it",
+    "Runs marked as unusual",
     f"Coverage at α {DEFAULT_ALPHA}",
     "Steps ruled out",
 )
@@ -63,6 +70,8 @@ class FitReport(Record):
     profile_id: str
     stored_ns: int = 0
     runs: int = 0
+    verdicts: int = 0
+    """The app's outcomes and labelled runs at the time."""
     newest_run_ns: int = 0
     """Runs that started later are unseen by the profile."""
     fitted: tuple[str, ...] = ()
@@ -70,3 +79,5 @@ class FitReport(Record):
     comparison: Comparison | None = None
     not_compared: str | None = None
     """Why there is no comparison."""
+    decision: str | None = None
+    """What auto-fit did with the profile, and why."""

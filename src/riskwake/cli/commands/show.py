@@ -105,6 +105,7 @@ def _draw(stored: StoredRun) -> Iterator[RenderableType]:
         because = f": {printable(reason)}" if reason else ""
         yield Text.assemble("\n", (title, "bold"), "  ", verdict(attempt.outcome), because)
         yield _steps_table(attempt, stored.attempt(attempt.number))
+        yield from _finding_lines(attempt, stored)
         if attempt.corrected:
             yield Text(f"The correction reached {printable(', '.join(attempt.corrected))}.")
         for effect in attempt.effects:
@@ -117,6 +118,21 @@ def _draw(stored: StoredRun) -> Iterator[RenderableType]:
     yield from _closing_lines(stored)
 
 
+def _finding_lines(attempt: Attempt, stored: StoredRun) -> Iterator[Text]:
+    steps = [scores for _, scores in stored.attempt(attempt.number)]
+    for step in steps:
+        for finding in step.findings:
+            yield Text(f"! Step {step.index}, {printable(finding.rule)}: ", "yellow") + Text(
+                printable(finding.message)
+            )
+            if finding.evidence:
+                yield Text(f"    {printable(finding.evidence)}", "dim")
+    if alarmed := next((step for step in steps if step.alarm), None):
+        unusual = "The run is among the app's most unusual, which need not be a failure"
+        words = unusual if alarmed.unusual else "The alarm was raised"
+        yield Text(f"{words}, from step {alarmed.index}.", "red")
+
+
 def _closing_lines(stored: StoredRun) -> Iterator[Text]:
     first = {step.id: scores.index for step, scores in stored.attempt(0)}
     for label in stored.labels:
@@ -126,7 +142,7 @@ def _closing_lines(stored: StoredRun) -> Iterator[Text]:
         yield Text("\nRisk here is a score, not a probability.", "dim")
     if stored.run.profile_id is None:
         fit = f"riskwake fit --app {printable(shlex.quote(stored.run.app))} --activate"
-        yield Text(f"To calibrate: label failed runs in `riskwake serve`, then `{fit}`.", "dim")
+        yield Text(f"To learn what is usual for this app, and from any labels: `{fit}`.", "dim")
 
 
 def _steps_table(attempt: Attempt, steps: list[tuple[Step, Assessment]]) -> Table:

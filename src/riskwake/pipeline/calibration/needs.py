@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from riskwake.learn import blend, light, local
+from riskwake.learn import blend, light, local, traffic
 from riskwake.learn.holdout import TRUSTED_ORIGINS
 from riskwake.locate.allotment import calibration_size, labelled_tasks_needed
 from riskwake.locate.conformal import labels_needed
@@ -16,7 +16,7 @@ from riskwake.risk.blend import AT_END
 from riskwake.store.catalogue import RunFilter
 from riskwake.store.store import Store
 
-_COUNTED = 1000
+_COUNTED, _NEWEST = 1000, 200
 
 
 class Need(NamedTuple):
@@ -42,6 +42,8 @@ class Capability(NamedTuple):
 class Stock(NamedTuple):
     """In tasks, since trials of one task count as one."""
 
+    tasks: int
+    """Among the newest runs, whatever their outcome."""
     passed: int
     failed: int
     decisive: dict[Origin, int]
@@ -71,7 +73,9 @@ def stock_of(store: Store, app: str) -> Stock:
         if run.replayed:
             replays[run.replayed.repaired] += 1
     passed, failed, correct, wrong = (len(tasks[key]) for key in (True, False, "correct", "wrong"))
-    return Stock(passed, failed, {o: len(tasks[o]) for o in origins}, correct, wrong, replays)
+    newest = {task_of(run) for run in store.runs(app=app, limit=_NEWEST) if run.status == "ended"}
+    decisive = {origin: len(tasks[origin]) for origin in origins}
+    return Stock(len(newest), passed, failed, decisive, correct, wrong, replays)
 
 
 def capabilities(stock: Stock, profile: Profile) -> list[Capability]:
@@ -103,6 +107,11 @@ def capabilities(stock: Stock, profile: Profile) -> list[Capability]:
     )
     risk = profile.risk
     return [
+        Capability(
+            "A baseline of what is usual, and an alarm on unusual runs",
+            (Need("tasks, with no labels", stock.tasks, traffic.MIN_TASKS),),
+            risk.baseline and risk.has_alarm,
+        ),
         *guarantees,
         Capability(
             "A trained step scorer, if it makes the sets smaller",
@@ -115,7 +124,7 @@ def capabilities(stock: Stock, profile: Profile) -> list[Capability]:
             AT_END in risk.predictors,
         ),
         Capability(
-            "An alarm",
+            "An alarm on failures",
             outcomes(blend.MIN_TASKS + labels_needed(risk.false_alarms)),
             risk.alarm_threshold is not None,
         ),

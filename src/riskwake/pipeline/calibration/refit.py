@@ -12,6 +12,7 @@ from riskwake.model.fit_report import Comparison, Figures, FitReport
 from riskwake.model.profile import Profile
 from riskwake.model.recording import Recording
 from riskwake.model.risk_profile import RiskProfile
+from riskwake.pipeline.calibration.advice import verdicts_of
 from riskwake.pipeline.calibration.health import loaded
 from riskwake.risk.blend import AT_END
 from riskwake.store.store import Store
@@ -36,7 +37,7 @@ def fit_app(
     `in_use` is the id of the profile to compare with, if the app does not use the active one.
     """
     log = log or FitLog()
-    recordings = _recordings(store, app, log)
+    verdicts, recordings = verdicts_of(store, app), _recordings(store, app, log)
     active_id = in_use or store.profiles.active().get(app)
     active = (store.profiles.load(active_id) if active_id else None) or Profile()
     settings = risk or active.risk
@@ -65,6 +66,7 @@ def fit_app(
     report = FitReport(
         profile_id=profile.id,
         runs=len(recordings),
+        verdicts=verdicts,
         newest_run_ns=max(each.run.started_ns or 0 for each in recordings),
         fitted=tuple(log.fitted),
         skipped=tuple(log.skipped),
@@ -96,15 +98,22 @@ def _recordings(store: Store, app: str, log: FitLog) -> list[Recording]:
 
 
 def _unseen_tasks(recordings: Sequence[Recording], seen_until: int, seed: int) -> set[str]:
+    """The same share of the tasks with an outcome, and of those without."""
     judged = {each.task_key for each in recordings if each.success is not None}
+    unjudged = {each.task_key for each in recordings} - judged
     seen = {each.task_key for each in recordings if (each.run.started_ns or 1) <= seen_until}
-    return set(shuffled(judged - seen, seed, "comparison")[: int(len(judged) * _COMPARED_SHARE)])
+    return {
+        task
+        for tasks in (judged, unjudged)
+        for task in shuffled(tasks - seen, seed, "comparison")[: int(len(tasks) * _COMPARED_SHARE)]
+    }
 
 
 def _parts(profile: Profile) -> tuple[bool, ...]:
     """Which of the figures that are compared it has been fitted for."""
     risk = profile.risk
-    return AT_END in risk.predictors, risk.alarm_threshold is None, not profile.locate.calibration
+    alarms = risk.alarm_threshold is None, risk.has_alarm
+    return AT_END in risk.predictors, *alarms, not profile.locate.calibration
 
 
 def _compare(active: Profile, twin: Profile, unseen: list[Recording]) -> Comparison:
@@ -117,12 +126,12 @@ def _compare(active: Profile, twin: Profile, unseen: list[Recording]) -> Compari
         failures=new.failures,
         labelled=len({each.task_key for each in labelled}),
         step_count_auroc=by_length.auroc if by_length else None,
-        active=_figures(old),
-        new=_figures(new),
+        active=_figures(active, old),
+        new=_figures(twin, new),
     )
 
 
-def _figures(evaluation: Evaluation) -> Figures:
+def _figures(profile: Profile, evaluation: Evaluation) -> Figures:
     risk, alarm = evaluation.estimators.get("risk"), evaluation.alarms.get("risk")
     sets = evaluation.sets[0] if evaluation.sets else None
     return Figures(
@@ -132,4 +141,7 @@ def _figures(evaluation: Evaluation) -> Figures:
         caught=alarm.caught if alarm else None,
         coverage=sets.coverage if sets else None,
         ruled_out=sets.ruled_out if sets else None,
+        unusual=evaluation.unusual,
+        calibrated=AT_END in profile.risk.predictors,
+        guaranteed=profile.locate.calibration is not None,
     )

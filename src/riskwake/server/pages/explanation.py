@@ -15,6 +15,7 @@ _SIGNALS = {
     "topk_entropy": "the entropy of its likeliest tokens",
     "entropy": "its tokens' entropy",
     "fitted": "the profile's fitted model",
+    "finding": "its findings",
     "error": "its error",
     "repeated_call": "repeating an earlier tool call",
     "empty": "its empty result",
@@ -49,18 +50,18 @@ class Explanation(NamedTuple):
 
 
 def explain(step: Step, scores: Assessment, by_index: Mapping[int, Assessment]) -> Explanation:
-    """In PropUQ's terms, since it alone of the three estimates comes apart by parent."""
+    """Parents that share an ancestor each pass it on, and the default `risk` counts it once."""
     edges = {edge.parent: edge for edge in reversed(step.edges)}
     parents = []
     for parent in (by_index[index] for index in scores.parents if index in by_index):
         edge = edges.get(parent.id)
         acceptance = edge.acceptance if edge else None
-        passed_on = parent.propuq * (1 if acceptance is None else acceptance)
+        passed_on = parent.risk * (1 if acceptance is None else acceptance)
         parents.append(Inheritance(parent, edge.evidence if edge else None, acceptance, passed_on))
     return Explanation(
         source=_SIGNALS.get(scores.signal, scores.signal),
         parents=sorted(parents, key=lambda each: -each.passed_on),
-        inherited=max(0, 1 - (1 - scores.propuq) / (1 - scores.local)) if scores.local < 1 else 0,
+        inherited=max(0, 1 - (1 - scores.risk) / (1 - scores.local)) if scores.local < 1 else 0,
         relations=[(name, _RELATIONS.get(name, "")) for name in scores.relations],
         unsure_tokens=_unsure_tokens(step),
     )
