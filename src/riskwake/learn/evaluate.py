@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from riskwake.learn import light, risk_figures, set_figures
+from riskwake.learn import light, reviews, risk_figures, set_figures
 from riskwake.learn.alarm import alarm_threshold
 from riskwake.learn.baselines import Ablations, PositionOnly, Uniform
 from riskwake.learn.calibrate import scored
@@ -42,7 +42,7 @@ def cross_validate(
     alphas: Sequence[float],
 ) -> Evaluation:
     """Runs the whole of `fit` without each fifth of the tasks, and scores that fifth."""
-    settings = risk.unfitted()
+    settings, recordings = risk.unfitted(), reviews.taught(recordings)
     examples = examples_of(recordings, RiskModel(Profile(risk=settings)), log)
     fold_of = folds_of((example.task for example in examples), seed, "evaluation")
     if len(fold_of) < FOLDS:
@@ -64,7 +64,8 @@ def cross_validate(
     leading = [options.scorer and options.scorer.name, FineTuned.name, LightScorer.name]
     ordered = {name: pools[name] for name in (*leading, *pools) if name and name in pools}
     sets = set_figures.over_splits(ordered, methods, alphas, seed)
-    return _evaluation(trials, sets, seed, [f"A fold skipped {line}" for line in notes])
+    found = _evaluation(trials, sets, seed, [f"A fold skipped {line}" for line in notes])
+    return reviews.with_reviewer_figures(found, recordings, methods, alphas, seed)
 
 
 def evaluate_profile(
@@ -77,7 +78,7 @@ def evaluate_profile(
     alphas: Sequence[float] = (DEFAULT_ALPHA,),
 ) -> Evaluation:
     """Measures a profile as it stands. The runs should be of tasks that it was not fitted on."""
-    model, log = RiskModel(profile), FitLog()
+    model, log, recordings = RiskModel(profile), FitLog(), reviews.taught(recordings)
     examples = examples_of(recordings, model, log)
     trials = [trial(example, model, example.assess(model), {}) for example in examples]
     scorer = scorer or built_in_scorer(profile)
@@ -97,7 +98,8 @@ def evaluate_profile(
                     )
     notes = [f"Skipped {line}" for line in log.skipped]
     notes.append("Runs of tasks that the profile was fitted on would make these figures too good")
-    return _evaluation(trials, sets, seed, notes)
+    found = _evaluation(trials, sets, seed, notes)
+    return reviews.with_reviewer_figures(found, recordings, methods, alphas, seed)
 
 
 def _trials(fit: Fit, unseen: Sequence[Example], seed: int, options: FitOptions) -> list[Trial]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from riskwake.learn import locating, traffic
+from riskwake.learn import locating, reviews, traffic
 from riskwake.learn.alarm import alarm_threshold, peak
 from riskwake.learn.blend import MIN_TASKS
 from riskwake.learn.calibrate import Case
@@ -42,8 +42,10 @@ def fit(
 ) -> Profile:
     """Of `risk`, only the settings count."""
     settings = risk.unfitted()
+    recordings = reviews.taught(recordings)
     examples = examples_of(recordings, RiskModel(Profile(risk=settings)), log)
-    return fit_examples(examples, settings, seed, log, options or FitOptions()).profile
+    profile = fit_examples(examples, settings, seed, log, options or FitOptions()).profile
+    return reviews.with_reviewers(profile, recordings, seed, log)
 
 
 def fit_examples(

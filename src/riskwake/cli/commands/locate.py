@@ -38,6 +38,7 @@ def locate(
     from riskwake.locate.conformal import checked_alpha
     from riskwake.locate.drift import MAX_RUNS, drift
     from riskwake.locate.locator import Locator
+    from riskwake.review.step_scores import scorer_of
     from riskwake.risk.scorer import RiskModel
 
     checked_alpha(alpha)
@@ -52,7 +53,11 @@ def locate(
         by_task[recording.task_key] = assessments
         if len(by_task) > MAX_RUNS:
             del by_task[next(iter(by_task))]
-        suspects = locator.locate(run, steps, assessments, alpha)
+        reviewer = None if own else scorer_of(recording.review)
+        using = (
+            Locator(loaded, method, scorer=reviewer, aggregator=aggregator) if reviewer else locator
+        )
+        suspects = using.locate(run, steps, assessments, alpha)
         if as_json:
             ends = {"first": suspects.first, "last": suspects.last}
             print_json({"run_id": run.id, **ends, **suspects.model_dump(mode="json")})

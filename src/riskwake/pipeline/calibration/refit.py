@@ -6,6 +6,7 @@ from riskwake.learn.evaluate import evaluate_profile
 from riskwake.learn.figures import Evaluation
 from riskwake.learn.fit import fit
 from riskwake.learn.fitting import FitLog, FitOptions
+from riskwake.learn.reviews import REVIEWER
 from riskwake.learn.splits import shuffled
 from riskwake.model.errors import InputError
 from riskwake.model.fit_report import Comparison, Figures, FitReport
@@ -87,9 +88,10 @@ def _recordings(store: Store, app: str, log: FitLog) -> list[Recording]:
             continue
         if stored.run.id not in recent and not recording.success:
             # It is here for its labels alone. As an outcome it would inflate the failure rate.
-            recording = Recording(
-                recording.run.replace(outcome=None), recording.steps, recording.labels
-            )
+            # So would its review, which is marked as not drawn, and then only calibrates.
+            review = recording.review and recording.review.replace(selection="risk")
+            run = recording.run.replace(outcome=None)
+            recording = Recording(run, recording.steps, recording.labels, review)
         recordings.append(recording)
     if not recordings:
         apps = ", ".join(store.catalogue.apps()[:10]) or "none"
@@ -133,7 +135,7 @@ def _compare(active: Profile, twin: Profile, unseen: list[Recording]) -> Compari
 
 def _figures(profile: Profile, evaluation: Evaluation) -> Figures:
     risk, alarm = evaluation.estimators.get("risk"), evaluation.alarms.get("risk")
-    sets = evaluation.sets[0] if evaluation.sets else None
+    sets = next((row for row in evaluation.sets if not row.scorer.startswith(REVIEWER)), None)
     return Figures(
         auroc=risk.auroc if risk else None,
         auroc_interval=risk.interval if risk else None,
