@@ -41,6 +41,8 @@ def _headlines(found: Evaluation) -> Iterator[str]:
     if (alarm := found.alarms.get(RISK)) and None not in (alarm.caught, alarm.false_alarms):
         caught, false_alarms = f"{alarm.caught:.0%}", f"{alarm.false_alarms:.0%}"
         yield f"The alarm sounds on {caught} of failures, and on {false_alarms} of good runs."
+    if found.unusual is not None:
+        yield f"{found.unusual:.0%} of the runs are marked as unusual."
     if backed := _backed(found.sets):
         row = min(backed, key=lambda row: abs(row.alpha - DEFAULT_ALPHA))
         yield (

@@ -67,6 +67,8 @@ def profiles(
         when = f"{datetime.fromtimestamp(report.stored_ns / 1e9):%b %d %H:%M}"
         source = f"from {report.runs} runs" if report.runs else "from files"
         print(f"{report.profile_id}  {when}  {source}{'  active' * (report.profile_id == active)}")
+        if report.decision:
+            print(f"  {printable(report.decision)}")
     if active is None and not as_json:
         hint = "" if reports else misspelt or "; `riskwake fit --app` makes one"
         print(f"The app {printable(app)} has no active profile{hint}.")
