@@ -142,7 +142,7 @@ def keep_busy(server, folder, stop):
         run(app)
         server.export(*(team_run(error="no") for _ in range(5)))
         silent, reviewed = Trace(), (Attempt(review=Review(failure=0.1)),)
-        silent.chat("writer", "I'm sorry, but I can't help with that.")
+        silent.chat("writer", "")
         silent.end()
         server.export(
             silent,

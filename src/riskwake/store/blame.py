@@ -21,7 +21,7 @@ class Failure(NamedTuple):
 
 
 def failure_of(run: Run, *, alarmed: bool) -> Failure | None:
-    """`run` has any feedback or review applied. A repaired run failed first, and that fault counts."""
+    """`run` has any feedback or review applied. A repaired run failed first, and so counts."""
     outcome, attempt = run.outcome, run.standing
     if attempt and (outcome is None or outcome.success):
         outcome, attempt = run.attempts[0].outcome, 0
