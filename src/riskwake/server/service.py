@@ -37,6 +37,7 @@ class Service:
         self._chores: tuple[Periodic, ...] = (
             Periodic("silence", min(1, settings.idle_seconds), self._attend),
             Periodic("retention", between_prunings, self._retain),
+            Periodic("backfill", 1, self.store.backfill),
             Periodic("tidying", 600, self.store.tidy),
             Periodic("calibration", MEASURE_SECONDS, self._measure),
         )

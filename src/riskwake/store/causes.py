@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from pydantic import AfterValidator, BaseModel, Field, computed_field
 
 from riskwake.model.base import Name
+from riskwake.store.backfill import PENDING
 from riskwake.store.database import Database, distinct
 from riskwake.store.facets import ALL, METADATA, of_metadata
 from riskwake.store.schema import facets, runs
@@ -91,6 +92,7 @@ class Totals(BaseModel):
     since_ms: int = Field(description="When the period began. `/runs` takes it too.")
     total: Group
     without_outcome: int = Field(description="Runs that nothing judged, and that may have failed.")
+    complete: bool = Field(description="False while runs of an earlier release are being indexed.")
 
 
 class Period:
@@ -116,6 +118,7 @@ class Period:
             since_ms=self._began // 10**6,
             total=self._total,
             without_outcome=self._connection.scalar(unjudged) or 0,
+            complete=self._connection.scalar(sa.select(runs.c.id).where(PENDING).limit(1)) is None,
         )
 
     def breakdown(self, facet: str, limit: int) -> Breakdown:

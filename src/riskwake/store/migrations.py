@@ -3,11 +3,10 @@
 import sqlalchemy as sa
 
 from riskwake.model.errors import StoreError
-from riskwake.store import rows
 from riskwake.store.database import Database, lock
 
-# Names in braces are what SQLite and PostgreSQL spell differently. Columns and tables that follow
-# from the records need no statement to fill them: all are derived anew after a migration.
+# Names in braces are what SQLite and PostgreSQL spell differently. What follows from a run's
+# record needs no statement to fill it: `backfill` derives it for each run whose `written_ns` is 0.
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         """CREATE TABLE runs (
@@ -67,6 +66,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         "ALTER TABLE runs ADD COLUMN written_ns BIGINT NOT NULL DEFAULT 0",
         "ALTER TABLE runs ADD COLUMN cut_short BOOLEAN NOT NULL DEFAULT FALSE",
+        "CREATE INDEX runs_pending ON runs (started_ns) WHERE written_ns = 0",
         "CREATE INDEX runs_running ON runs (written_ns) WHERE status = 'running'",
         """CREATE INDEX runs_by_conversation ON runs (conversation_id, started_ns)
             WHERE conversation_id IS NOT NULL""",
@@ -102,7 +102,7 @@ _TYPES = {
 }
 
 
-def open_database(url: str, *, create: bool, idle_seconds: float | None = None) -> Database:
+def open_database(url: str, *, create: bool) -> Database:
     database = Database(url, create=create)
     with database.reading() as connection:
         version = _version(connection)
@@ -112,7 +112,6 @@ def open_database(url: str, *, create: bool, idle_seconds: float | None = None) 
         with database.writing() as connection:
             lock(connection, ["schema"])
             _migrate(connection)
-    database.idle_seconds = idle_seconds  # only now, since a migration may think for longer
     return database
 
 
@@ -128,10 +127,7 @@ def _version(connection: sa.Connection) -> int:
 def _migrate(connection: sa.Connection) -> None:
     """Runs inside the caller's write transaction, so a failure leaves the store as it was."""
     connection.exec_driver_sql("CREATE TABLE IF NOT EXISTS riskwake_schema (version INTEGER)")
-    pending = range(_version(connection), len(MIGRATIONS))
-    for done in pending:
+    for done in range(_version(connection), len(MIGRATIONS)):
         for statement in MIGRATIONS[done]:
             connection.exec_driver_sql(statement.format(**_TYPES[connection.dialect.name]))
         connection.exec_driver_sql(f"INSERT INTO riskwake_schema VALUES ({done + 1})")
-    if pending:
-        rows.refresh_all(connection)

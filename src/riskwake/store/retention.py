@@ -52,7 +52,7 @@ def _deletable(paused_for: float) -> sa.Select[Any]:
     """Oldest first. An open run stays, or its later steps would make a run that looks whole."""
     closed = sa.or_(
         runs.c.status.in_(["ended", "abandoned"]),
-        sa.and_(runs.c.status == "paused", runs.c.written_ns < _ago(paused_for)),
+        sa.and_(runs.c.status == "paused", _unwritten(paused_for)),
     )
     unlabelled = ~sa.exists().where(labels.c.run_id == runs.c.id)
     return sa.select(runs.c.id).where(closed, ~_WAITING, unlabelled).order_by(runs.c.stored_ns)
@@ -85,7 +85,7 @@ def tidy(database: Database) -> None:
         connection.execute(outbox.delete().where(outbox.c.created_ns < old["alerts"]))
     # A run that comes as spans ends by silence. If this one's process lives, it writes it again.
     unheard = sa.select(runs.c.body).where(
-        sa.text("status = 'running'"), runs.c.written_ns < _ago(RUNNING_SECONDS), ~_WAITING
+        sa.text("status = 'running'"), _unwritten(RUNNING_SECONDS), ~_WAITING
     )
     with database.reading() as connection:
         bodies = connection.scalars(unheard.limit(_EXPIRED_AT_ONCE)).all()
@@ -113,6 +113,10 @@ def _locked(connection: sa.Connection, query: sa.Select[Any]) -> Sequence[str]:
     ids = connection.scalars(query).all()
     lock(connection, ids)
     return [run_id for run_id in connection.scalars(query) if run_id in ids]
+
+
+def _unwritten(seconds: float) -> sa.ColumnElement[bool]:
+    return runs.c.written_ns.between(1, _ago(seconds))
 
 
 def _ago(seconds: float) -> int:

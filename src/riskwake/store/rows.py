@@ -27,7 +27,6 @@ RUNS_WITH_FEEDBACK = (
     .outerjoin(reviews, reviews.c.run_id == runs.c.id)
 )
 
-_REFRESHED_AT_ONCE = 200
 _OF_A_RUN = [table for table in schema.metadata.sorted_tables if "run_id" in table.c]
 _WRITE_RUN = upsert(
     runs,
@@ -53,12 +52,6 @@ def refresh(connection: sa.Connection, ids: Collection[str]) -> None:
     """Derives these runs' columns and facets anew, after feedback, a label or a review."""
     found = select_among(connection, runs.c.id, ids, runs.c.body, runs.c.started_ns)
     _write(connection, [read_run(row.body) for row in found], {r.id: r.started_ns for r in found})
-
-
-def refresh_all(connection: sa.Connection) -> None:
-    ids = connection.scalars(sa.select(runs.c.id)).all()
-    for start in range(0, len(ids), _REFRESHED_AT_ONCE):
-        refresh(connection, ids[start : start + _REFRESHED_AT_ONCE])
 
 
 def abandon(connection: sa.Connection, bodies: Iterable[str]) -> None:

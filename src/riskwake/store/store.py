@@ -10,7 +10,7 @@ from riskwake.model.label import Label
 from riskwake.model.recording import StoredRun
 from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
-from riskwake.store import lookup, retention, reused_ids, rows
+from riskwake.store import backfill, lookup, retention, reused_ids, rows
 from riskwake.store.arrivals import Arrivals
 from riskwake.store.catalogue import Catalogue
 from riskwake.store.causes import Period, period
@@ -29,7 +29,8 @@ class Store:
     """Safe to share between threads, and to open from several processes."""
 
     def __init__(self, url: str, *, create: bool = True, idle_seconds: float | None = None) -> None:
-        self._database = open_database(url, create=create, idle_seconds=idle_seconds)
+        self._database = open_database(url, create=create)
+        self._database.idle_seconds = idle_seconds
         self.name = self._database.name
         """Where it is, without any password."""
         self.catalogue = Catalogue(self._database)
@@ -38,6 +39,7 @@ class Store:
         self.reviews = Reviews(self._database)
         self.outbox = Outbox(self._database)
         self._health = Health(self._database)
+        self.backfill()
 
     def close(self) -> None:
         self._database.close()
@@ -146,6 +148,10 @@ class Store:
         Labelled runs and open ones stay. Says how many went.
         """
         return retention.prune(self._database, max_bytes, max_age)
+
+    def backfill(self, seconds: float = 1) -> bool:
+        """Indexes runs of an earlier release for about this long. Says whether all are done."""
+        return backfill.work(self._database, seconds)
 
     def tidy(self) -> None:
         retention.tidy(self._database)

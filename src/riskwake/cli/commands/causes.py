@@ -1,5 +1,7 @@
 """`riskwake causes`."""
 
+import sys
+import time
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -38,6 +40,10 @@ def causes(
             wanted = CauseQuery(app=app, since=since, by=by, limit=limit)
         except ValidationError as error:
             raise InputError(f"--{explain(error)}") from None
+        if not opened.backfill(0):
+            print("Indexing the runs that an earlier release stored, once.", file=sys.stderr)
+            while not opened.backfill():
+                time.sleep(0.1)  # other writers' turn
         with opened.causes(app, since) as period:
             totals, breakdown = period.totals(), period.breakdown(wanted.by, limit)
             facets = period.metadata_facets()
