@@ -72,8 +72,6 @@ class Catalogue:
             found = connection.execute(query.limit(5)).all()
         return [each for each, started_ns in found if each == superseded(run_id, started_ns)]
 
-    namesakes = earlier_runs
-
     def writes_directly(self, app: str) -> bool:
         """Whether the app's newest run was written by the app itself, and not taken in as spans."""
         newest = sa.select(runs.c.id).where(runs.c.app == app).order_by(runs.c.started_ns.desc())

@@ -9,8 +9,10 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-import sqlalchemy as sa
+if TYPE_CHECKING:
+    import sqlalchemy as sa
 
 _WAIT_SECONDS = 2
 
@@ -27,7 +29,7 @@ class _Gate:
         self._stuck = False
 
     @contextmanager
-    def using(self, engine: sa.Engine) -> Iterator[None]:
+    def using(self, engine: "sa.Engine") -> Iterator[None]:
         """A fork waits for the block to end, and a new block waits for the fork."""
         thread = threading.get_ident()
         with self._changed:
