@@ -1,8 +1,8 @@
-"""JSON documents out of a file, however it was saved."""
+"""JSON documents out of a file, however it was saved, and one at a time however long it is."""
 
+import codecs
 import io
 import json
-import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,101 +11,142 @@ from typing import Any, NamedTuple
 from riskwake.formats.streams import open_bytes
 from riskwake.model.errors import InputError
 from riskwake.model.limits import MAX_NESTING, MAX_RUN_BYTES
+from riskwake.util.faults import log
 
 TOO_DEEP = f"nested deeper than {MAX_NESTING} levels"
 TOO_LARGE = f"is larger than the limit of {MAX_RUN_BYTES // 2**20} MiB for one document"
 # Files joined with `cat` keep their byte order marks; DOS tools end on Ctrl-Z.
-_PADDING = "\ufeff\x1a \t\n"
-_GAP = re.compile(rf"[\s{_PADDING}]*")
-_NOT_UTF_8 = re.compile("[\udc80-\udcff]+")
-_log = logging.getLogger("riskwake")
+_GAP = re.compile(r"[\s\ufeff\x1a]*")
+_GOES_ON = re.compile(r"[^\n]*[\[{,]\s*\n")
+_CHUNK = 2**20
+_LONGEST_LITERAL = len("-Infinity")
+_DECODER = json.JSONDecoder(strict=False)
 
 
 class Document(NamedTuple):
     place: str
     """The file and line, for messages."""
     value: Any
+    within: str | None = None
+    """The place of the list that it is an item of."""
+
+
+def text_of(stream: io.BufferedReader, name: str) -> io.TextIOWrapper:
+    warned = False
+
+    def windows_1252(error: UnicodeError) -> tuple[str, int]:
+        nonlocal warned
+        assert isinstance(error, UnicodeDecodeError)
+        if not warned:
+            log.warning("%s: is not %s, and was read as Windows-1252", name, error.encoding.upper())
+        warned = True
+        return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+    codecs.register_error("riskwake", windows_1252)
+    return io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)[:4]), "riskwake")
 
 
 def read_documents(path: Path) -> Iterator[Document]:
     with open_bytes(path) as stream:
-        yield from documents(stream, str(path))
+        yield from Reader(stream, str(path))
 
 
-def documents(stream: io.BufferedReader, name: str) -> Iterator[Document]:
-    """Each value of JSON Lines, or of JSON laid out over many lines."""
-    guessed = False
-    for number, text in _pieces(stream):
-        if len(text) > MAX_RUN_BYTES:
-            raise InputError(f"{name}, line {number}: {TOO_LARGE}")
-        if not text.isascii() and _NOT_UTF_8.search(text):
-            text = _NOT_UTF_8.sub(_as_windows_text, text)
-            if not guessed:
-                _log.warning(
-                    "%s, line %d: is not UTF-8, and was read as Windows-1252", name, number
+class Reader:
+    """Each value of JSON Lines, or of JSON laid out over many lines. A list gives its items."""
+
+    def __init__(self, stream: io.BufferedReader, name: str) -> None:
+        self.name, self._text = name, text_of(stream, name)
+        self._buffer, self._at, self.line = "", 0, 1
+
+    def is_json(self) -> bool:
+        return self._peek() in "[{"
+
+    def lines(self) -> Iterator[str]:
+        """What is left, for a file that is no JSON."""
+        yield from io.StringIO(self._buffer[self._at :])
+        yield from iter(lambda: self._text.readline(MAX_RUN_BYTES), "")
+
+    def opening(self) -> str:
+        return self._buffer[self._at : self._at + 40].partition("\n")[0]
+
+    def __iter__(self) -> Iterator[Document]:
+        while next_character := self._peek():
+            place = self._place()
+            if next_character == "[":
+                yield from self._items(place)
+            elif next_character == "{":
+                yield Document(place, self._value())
+            else:
+                raise InputError(
+                    f"{place}: is not a JSON object or list: it begins {self.opening()!r}"
                 )
-            guessed = True
-        yield from _parse(text, name, number)
 
+    def _items(self, place: str) -> Iterator[Document]:
+        index = 0
+        self._advance(self._at + 1)
+        while (next_character := self._peek()) != "]":
+            if not next_character or (index and next_character != ","):
+                cause = "Expecting ',' delimiter" if next_character else "it is cut short"
+                raise InputError(f"{self._place() if next_character else place}: not JSON: {cause}")
+            self._advance(self._at + bool(index))
+            self._peek()
+            yield Document(f"{self._place()}, item {index}", self._value(), place)
+            index += 1
+        self._advance(self._at + 1)
 
-def items_of(document: Document) -> Iterator[Document]:
-    """A list stands for its items."""
-    if isinstance(document.value, list):
-        for index, value in enumerate(document.value):
-            yield Document(f"{document.place}, item {index}", value)
-    else:
-        yield document
+    def _value(self) -> Any:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._buffer, self._at)
+            except json.JSONDecodeError as error:
+                at_end = len(self._buffer) - error.pos <= _LONGEST_LITERAL
+                if not ((at_end or error.msg.startswith("Unterminated")) and self._read_on()):
+                    raise self._not_json(error) from None
+            except RecursionError:
+                raise InputError(f"{self._place()}: {TOO_DEEP}") from None
+            except ValueError:
+                raise InputError(
+                    f"{self._place()}: holds a number with thousands of digits"
+                ) from None
+            else:
+                self._advance(end)
+                return value
 
+    def _not_json(self, error: json.JSONDecodeError) -> InputError:
+        below = self._buffer.count("\n", self._at, error.pos)
+        # Among whole lines, one that was cut short runs into the next, and should be named itself.
+        ran_on = below and not _GOES_ON.match(self._buffer, self._at)
+        if ran_on or not self._buffer[error.pos :].strip() or error.msg.startswith("Unterminated"):
+            return InputError(f"{self._place()}: not JSON: it is cut short")
+        return InputError(f"{self._place(below)}: not JSON: {error.msg} (column {error.colno})")
 
-def _pieces(stream: io.BufferedReader) -> Iterator[tuple[int, str]]:
-    """Each line with its number, or all the rest once a value goes on past its line."""
-    encoding = json.detect_encoding(stream.peek(4)[:4])
-    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
-    text = io.TextIOWrapper(stream, encoding=encoding, errors=errors)
-    number, any_whole_line = 0, False
-    while line := text.readline(MAX_RUN_BYTES + 1):
-        number += 1
-        if len(line) <= MAX_RUN_BYTES and not (line := line.strip(_PADDING)):
-            continue
-        # Among whole lines, one that ends on a comma was cut short, and should be named itself.
-        if line[0] in "[{" and line[-1] in "[{," and (len(line) == 1 or not any_whole_line):
-            yield number, f"{line}\n{text.read(MAX_RUN_BYTES)}"
-            return
-        any_whole_line = True
-        yield number, line
+    def _read_on(self) -> bool:
+        held = self._buffer[self._at :]
+        if len(held) > MAX_RUN_BYTES:
+            raise InputError(f"{self._place()}: {TOO_LARGE}")
+        if more := self._text.read(min(max(3 * len(held), _CHUNK), MAX_RUN_BYTES + 1 - len(held))):
+            self._buffer, self._at = held + more, 0
+        return bool(more)
 
+    def _peek(self) -> str:
+        """The next character that is no padding, or nothing at the end."""
+        while True:
+            self._advance(gap.end() if (gap := _GAP.match(self._buffer, self._at)) else self._at)
+            if self._at < len(self._buffer):
+                return self._buffer[self._at]
+            self._buffer, self._at = (
+                self._text.readline(_CHUNK),
+                0,
+            )  # a pipe's line is not kept waiting
+            if not self._buffer:
+                return ""
 
-def _as_windows_text(undecoded: re.Match[str]) -> str:
-    """Bytes that are not UTF-8 nearly always come from a Windows editor's "ANSI"."""
-    return undecoded[0].encode(errors="surrogateescape").decode("cp1252", "replace")
+    def _advance(self, to: int) -> None:
+        self.line += self._buffer.count("\n", self._at, to)
+        self._at = to
 
-
-def _parse(text: str, name: str, first_line: int) -> Iterator[Document]:
-    decoder = json.JSONDecoder(strict=False)
-    start, line = 0, first_line
-    while start < len(text):
-        place = f"{name}, line {line}"
-        if text[start] not in "[{":
-            opening = text[start : start + 40].partition("\n")[0]
-            raise InputError(f"{place}: is not a JSON object or list: it begins {opening!r}")
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            place = f"{name}, line {first_line + error.lineno - 1}"
-            raise InputError(f"{place}: not JSON: {_cause(error)}") from None
-        except RecursionError:
-            raise InputError(f"{place}: {TOO_DEEP}") from None
-        except ValueError:
-            raise InputError(f"{place}: holds a number with thousands of digits") from None
-        yield Document(place, value)
-        end = gap.end() if (gap := _GAP.match(text, end)) else end
-        line += text.count("\n", start, end)
-        start = end
-
-
-def _cause(error: json.JSONDecodeError) -> str:
-    at_end = not error.doc[error.pos :].strip() or error.msg.startswith("Unterminated")
-    return "it is cut short" if at_end else f"{error.msg} (column {error.colno})"
+    def _place(self, below: int = 0) -> str:
+        return f"{self.name}, line {self.line + below}"
 
 
 def too_deep(value: Any) -> bool:

@@ -7,22 +7,28 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
-from riskwake.formats import span_file
-from riskwake.formats.documents import Document, documents, items_of
+from riskwake.formats.documents import Reader
 from riskwake.formats.run_file import decode_run
-from riskwake.formats.streams import errors_at, open_bytes
+from riskwake.formats.streams import open_bytes
 from riskwake.model.errors import InputError
 from riskwake.model.recording import Recording
 
+_MAX_WARNINGS = 10
 _log = logging.getLogger("riskwake")
 
 
 def read_recordings(*paths: Path) -> Iterator[Recording]:
-    """Streams run files: the runs before a bad one are yielded before the error."""
+    """Streams: the runs before a bad one are yielded before the error."""
     ids: Counter[str] = Counter()
-    for recording in _recordings(paths):
-        ids[recording.run.id] += 1
-        yield recording
+    unread: Counter[str] = Counter()
+    try:
+        for recording in _recordings(paths, unread):
+            ids[recording.run.id] += 1
+            yield recording
+    finally:
+        for cause, count in unread.most_common(_MAX_WARNINGS):
+            times = "once" if count == 1 else f"{count:,} times"
+            _log.warning("not understood, %s: %s", times, cause)
     if repeats := ids.total() - len(ids):
         _log.warning(
             "%d of the runs repeat an earlier one's id, such as %r; each copy counts as a run",
@@ -31,33 +37,34 @@ def read_recordings(*paths: Path) -> Iterator[Recording]:
         )
 
 
-def _recordings(paths: Iterable[Path]) -> Iterator[Recording]:
-    found: Iterator[tuple[Path, Any]] = ((path, each) for path in paths for each in _read(path))
+def _recordings(paths: Iterable[Path], unread: Counter[str]) -> Iterator[Recording]:
+    from riskwake.formats import span_file  # which would slow every command's start
+
+    found = ((path, each) for path in paths for each in _read(path, unread))
     # Span files are read together, since a rotation cuts through runs.
     for are_runs, group in groupby(found, lambda pair: isinstance(pair[1], Recording)):
         if are_runs:
             yield from (recording for _, recording in group)
         else:
-            sources, readings = zip(*group, strict=True)
-            with errors_at(", ".join(map(str, dict.fromkeys(sources)))):
-                yield from span_file.assemble(readings)
+            yield from span_file.assemble(group, unread)
 
 
-def _read(path: Path) -> Iterator[Recording | span_file.Reading]:
+def _read(path: Path, unread: Counter[str]) -> Iterator[Any]:
+    """Whole runs, or what each span says."""
+    from riskwake.formats import sources, span_file
+
     with open_bytes(path) as stream:
+        found: Iterator[Any]
         if span_file.is_protobuf(stream):
-            found: Iterator[Recording | span_file.Reading] = span_file.in_protobuf(stream, path)
+            found = span_file.in_protobuf(stream, path)
         else:
-            found = _in_json(chain.from_iterable(map(items_of, documents(stream, str(path)))))
-        if (first := next(found, None)) is None:
+            documents = sources.records(Reader(stream, str(path)))
+            head = [first] if (first := next(documents, None)) else []
+            if first and sources.is_run(first.value):
+                found = map(decode_run, chain(head, documents))
+            else:
+                found = sources.read(chain(head, documents), path.name, unread)
+        if (earliest := next(found, None)) is None:
             raise InputError(f"{path}: holds no runs")
-        yield first
+        yield earliest
         yield from found
-
-
-def _in_json(items: Iterator[Document]) -> Iterator[Recording | span_file.Reading]:
-    if (first := next(items, None)) is None:
-        return iter(())
-    if span_file.is_telemetry(first.value):
-        return span_file.in_json(chain([first], items))
-    return map(decode_run, chain([first], items))

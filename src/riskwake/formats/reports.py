@@ -5,10 +5,11 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field, TypeAdapter, ValidationError
 
 from riskwake.formats import run_ids, spans
+from riskwake.formats.dialects import events
 from riskwake.formats.dialects.observation import Observation
 from riskwake.formats.dialects.observe import observe
 from riskwake.formats.documents import too_deep
-from riskwake.formats.otlp.span import Span, valid_ids
+from riskwake.formats.otlp.span import LOG_RECORD, Span, valid_ids
 from riskwake.formats.spans import ATTENTION, FEEDBACK, LABEL
 from riskwake.model.assessment import Assessment
 from riskwake.model.base import Name, explain
@@ -54,15 +55,18 @@ class Report(NamedTuple):
         return self._replace(run_id=run_id, says=says)
 
 
-def read(span: Span) -> Report | Observation:
-    """A span of ours as a report, and any other as an observation."""
+Reading = Report | Observation
+
+
+def read(span: Span) -> list[Reading]:
+    """A span of ours as a report, and any other as an observation. An evaluation is a report."""
     if not valid_ids(span.trace_id, span.id):
         raise InputError("a trace id has 16 bytes and a span id 8, and neither is all zeros")
     if max(span.started_ns, span.ended_ns) >= 2**63:
         raise InputError("a span's times are nanoseconds since 1970, and must be before 2262")
     ours = spans.RUN_ID in span.attributes and any(key in span.attributes for key in _KINDS)
     try:
-        return _report(span) if ours else observe(span)
+        return [_report(span)] if ours else _foreign(span)
     except ValidationError as error:
         raise InputError(f"a span is not valid: {explain(error)}") from None
     except InputError:
@@ -71,6 +75,30 @@ def read(span: Span) -> Report | Observation:
         raise InputError(
             "a span lacks attributes, or they were cut short (OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT)"
         ) from None
+
+
+def prevails(new: Outcome, old: Outcome | None) -> bool:
+    """Later feedback overrules, but an evaluation undoes neither a failure nor feedback."""
+    if new.source != "check" or old is None:
+        return True
+    return old.success and old.source != "feedback"
+
+
+def _foreign(span: Span) -> list[Reading]:
+    evaluations = [event for name, event in span.events if events.is_verdict(name, event)]
+    outcomes = [events.outcome_of(each) for each in evaluations]
+    judged: list[Reading] = [
+        Report(span.trace_id, f"evaluation {span.id} {index}", span.ended_ns, outcome)
+        for index, outcome in enumerate(outcomes)
+        if outcome
+    ]
+    if LOG_RECORD in span.attributes and judged:
+        return judged
+    observed = observe(span)
+    if None in outcomes:
+        unclear = f"`{events.EVALUATION}` holds a score that is not plainly a pass or a failure"
+        observed = observed.replace(unread=(*observed.unread, unclear))
+    return [observed, *judged]
 
 
 def _report(span: Span) -> Report:

@@ -30,10 +30,7 @@ def _check_shape(run: Any) -> None:
     if isinstance(run, dict) and (version := Versioned.model_validate(run).version) > VERSION:
         raise InputError(f"run file version {version} is newer than this riskwake; upgrade it")
     if not isinstance(run, dict) or run.keys().isdisjoint(("run_id", "steps")):
-        raise InputError(
-            "should be an object with `run_id` and `steps`, or OTLP spans; "
-            "`riskwake import` converts chat messages and benchmarks' results"
-        )
+        raise InputError("should be an object with `run_id` and `steps`, as the file's first is")
     if isinstance(run.get("run_id"), dict):
         raise InputError('holds a table\'s columns; have pandas write it with orient="records"')
 

@@ -13,7 +13,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticUseDefault
 
-from riskwake.formats.dialects import chat
+from riskwake.formats.dialects import parts
 from riskwake.formats.entries import WHOLE, Entry, ErrorType, LooseText, whole
 from riskwake.formats.metadata import bounded
 from riskwake.model.base import Name, Probability, Text
@@ -35,7 +35,7 @@ def _as_call(call: Any) -> Any:
     if not isinstance(call, dict):
         return call
     if "arguments" not in call and ("args" in call or isinstance(call.get("function"), dict)):
-        return chat.call_of(call)  # as LangChain or OpenAI writes it
+        return parts.call_of(call).record()  # as LangChain or OpenAI writes it
     return call | {"id": str(number)} if isinstance(number := whole(call.get("id")), int) else call
 
 
@@ -54,6 +54,8 @@ class StepEntry(Entry, Signals):
     parents: tuple[int, ...] | None = None
     acceptance: dict[int, Probability | None] | None = None
     carried: Probability = 0.0
+    sourced: bool = False
+    earlier_turns: bool = False
     model: Text | None = None
     input_tokens: Count | None = None
     output_tokens: Count | None = None

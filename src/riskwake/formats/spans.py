@@ -28,6 +28,8 @@ _STEP_FIELDS = {
     "kind": "riskwake.step.kind",
     "attempt": "riskwake.step.attempt",
     "carried": "riskwake.step.carried",
+    "sourced": "riskwake.step.sourced",
+    "earlier_turns": "riskwake.step.earlier_turns",
     "input": "riskwake.step.input",
     "error": "error.type",
     "model": "gen_ai.request.model",

@@ -1,6 +1,6 @@
 """OTLP over gRPC."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -9,13 +9,17 @@ from google.rpc.error_details_pb2 import RetryInfo  # type: ignore[import-untype
 from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
 
 from riskwake.formats.otlp import protobuf
+from riskwake.formats.otlp.span import Span
 from riskwake.model.errors import InputError
 from riskwake.server.access import demand
 from riskwake.server.receiver import MAX_WAITING, REQUESTS
 from riskwake.server.refusal import RETRY_SECONDS, Refusal
 from riskwake.server.service import Service
 
-_SERVICE = "opentelemetry.proto.collector.trace.v1.TraceService"
+_SERVICES = {  # whose answers are alike on the wire
+    "opentelemetry.proto.collector.trace.v1.TraceService": protobuf.decode,
+    "opentelemetry.proto.collector.logs.v1.LogsService": protobuf.decode_logs,
+}
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
@@ -23,11 +27,13 @@ def listen(service: Service, port: int) -> tuple[grpc.Server, int]:
     """A server that is bound but not started, and its port."""
     settings = service.settings
     # On the wire a stream of one message is a unary call; this way the token is checked first.
-    export: grpc.RpcMethodHandler[bytes, bytes]
-    export = grpc.stream_unary_rpc_method_handler(partial(_export, service))
+    exports: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
+        name: grpc.stream_unary_rpc_method_handler(partial(_export, service, decode))
+        for name, decode in _SERVICES.items()
+    }
     server = grpc.server(
         ThreadPoolExecutor(2 * MAX_WAITING, "riskwake-grpc"),
-        [grpc.method_handlers_generic_handler(_SERVICE, {"Export": export})],
+        [grpc.method_handlers_generic_handler(name, {"Export": e}) for name, e in exports.items()],
         options=[
             ("grpc.max_receive_message_length", settings.max_body_bytes),
             ("grpc.so_reuseport", 0),
@@ -43,7 +49,12 @@ def listen(service: Service, port: int) -> tuple[grpc.Server, int]:
         raise InputError(f"cannot listen on {address}; choose another --grpc-port") from None
 
 
-def _export(service: Service, messages: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+def _export(
+    service: Service,
+    decode: Callable[[bytes], list[Span]],
+    messages: Iterator[bytes],
+    context: grpc.ServicerContext,
+) -> bytes:
     authorization = str(dict(context.invocation_metadata()).get("authorization", ""))
     try:
         demand(service.settings.tokens.rights(authorization), "ingest")
@@ -53,7 +64,7 @@ def _export(service: Service, messages: Iterator[bytes], context: grpc.ServicerC
             if body is None:  # gRPC has refused it already, for its size or its compression
                 raise Refusal(413, "the request holds no message that can be read")
             reserve("bytes", len(body))
-            answer = service.receiver.export(body, protobuf.decode)
+            answer = service.receiver.export(body, decode)
     except Refusal as refusal:
         REQUESTS.labels("grpc", refusal.status).inc()
         if refusal.status == 503:

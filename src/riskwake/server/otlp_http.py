@@ -1,6 +1,7 @@
 """OTLP over HTTP."""
 
 from collections.abc import Callable
+from typing import Any
 
 import anyio
 from fastapi import APIRouter, Request, Response
@@ -8,32 +9,46 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 from google.rpc.error_details_pb2 import BadRequest  # type: ignore[import-untyped]
 from google.rpc.status_pb2 import Status  # type: ignore[import-untyped]
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from starlette.requests import ClientDisconnect
 
 from riskwake.formats.otlp import json, protobuf
+from riskwake.formats.otlp.span import Span
 from riskwake.server.dependencies import Served, needs
 from riskwake.server.receiver import REQUESTS
 from riskwake.server.refusal import Refusal
+from riskwake.server.service import Service
 from riskwake.util.faults import warn_once
 
-PATH = "/v1/traces"
+PATH, LOGS_PATH = "/v1/traces", "/v1/logs"
 PROTOBUF, JSON = "application/x-protobuf", "application/json"
-_DECODERS = {PROTOBUF: protobuf.decode, JSON: json.decode}
 _COMPRESSIONS = ("gzip", "deflate")  # Python's exporter offers both
-_OTHER_SIGNALS = ("/v1/logs", "/v1/metrics")
+_METRICS_PATH = "/v1/metrics"
 _UPLOAD_SECONDS = 30
+
+_BODY: dict[str, Any] = {"requestBody": {"content": {PROTOBUF: {}, JSON: {}}}}
 
 router = APIRouter(tags=["OTLP"])
 
 
-@router.post(
-    PATH,
-    dependencies=[needs("ingest")],
-    openapi_extra={"requestBody": {"content": {PROTOBUF: {}, JSON: {}}}},
-)
+@router.post(PATH, dependencies=[needs("ingest")], openapi_extra=_BODY)
 async def export_traces(request: Request, service: Served) -> Response:
     """OTLP/HTTP, plain or compressed. A 200 means that the spans are durable."""
-    decode = _DECODERS.get(_media_type(request))
+    return _respond(request, 200, await _export(request, service, protobuf.decode))
+
+
+@router.post(LOGS_PATH, dependencies=[needs("ingest")], openapi_extra=_BODY)
+async def export_logs(request: Request, service: Served) -> Response:
+    """OTLP/HTTP logs. GenAI messages and evaluations are kept, and all others are dropped."""
+    answer = await _export(request, service, protobuf.decode_logs)
+    # The two answers differ only in a field's name.
+    return _respond(request, 200, ExportLogsServiceResponse.FromString(answer.SerializeToString()))
+
+
+async def _export(
+    request: Request, service: Service, from_protobuf: Callable[[bytes], list[Span]]
+) -> Message:
+    decode = {PROTOBUF: from_protobuf, JSON: json.decode}.get(_media_type(request))
     encoding = request.headers.get("content-encoding", "").strip().lower()
     if decode is None or encoding not in ("", "identity", *_COMPRESSIONS):
         raise Refusal(415, f"send {PROTOBUF} or {JSON}, plain or with gzip or deflate")
@@ -42,10 +57,9 @@ async def export_traces(request: Request, service: Served) -> Response:
     with receiver.room() as reserve:
         body = await _body(request, reserve)
         reserve("requests", 1)
-        answer = await anyio.to_thread.run_sync(
+        return await anyio.to_thread.run_sync(
             lambda: receiver.export(body, decode, compressed=encoding in _COMPRESSIONS)
         )
-    return _respond(request, 200, answer)
 
 
 def is_from_exporter(request: Request) -> bool:
@@ -54,10 +68,8 @@ def is_from_exporter(request: Request) -> bool:
 
 def misdirected(request: Request) -> str:
     """Why no route takes it. That is logged here too, since exporters show only the status."""
-    if request.scope["path"] in _OTHER_SIGNALS:
-        cause = (
-            "riskwake takes traces only; set OTEL_METRICS_EXPORTER and OTEL_LOGS_EXPORTER to none"
-        )
+    if request.scope["path"] == _METRICS_PATH:
+        cause = "riskwake takes traces and logs only; set OTEL_METRICS_EXPORTER to none"
     else:
         cause = (
             f"spans are posted to {PATH}, which an exporter adds to OTEL_EXPORTER_OTLP_ENDPOINT "
@@ -89,7 +101,7 @@ async def _body(request: Request, reserve: Callable[[str, int], None]) -> bytes:
 
 
 def _respond(request: Request, status: int, message: Message) -> Response:
-    if request.scope["path"] not in _OTHER_SIGNALS:  # a refusal counts as lost spans
+    if request.scope["path"] not in (LOGS_PATH, _METRICS_PATH):  # a refusal counts as lost spans
         REQUESTS.labels("http", status).inc()
     if _media_type(request) == JSON:
         return Response(json_format.MessageToJson(message, indent=None), status, media_type=JSON)

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from riskwake.formats.dialects import chat, values
+from riskwake.formats.dialects import calls, chat, exchange, parts, values
 from riskwake.formats.dialects.observation import Message
 from riskwake.formats.dialects.values import items, mapping
-from riskwake.formats.otlp.console import nanoseconds
-from riskwake.formats.otlp.span import Span
+from riskwake.formats.otlp.span import Span, nanoseconds
 
 _PEOPLE = ("user", "user_proxy")
 
@@ -21,7 +20,7 @@ def read(span: Span) -> dict[str, Any]:
     envelope = mapping(values.parsed(span.attributes.get("message")))
     fields: dict[str, Any] = {"role": "runtime"}
     if opening := items(envelope.get("messages")):
-        fields["task"] = chat.turn(opening[-1]).text
+        fields["task"] = values.text(mapping(opening[-1]).get("content"))
     if error := mapping(envelope.get("error")):
         fields |= {"fatal": True, "error": values.name(error.get("error_type")) or "error"}
         fields["error_message"] = values.text(error.get("error_message"))
@@ -36,10 +35,10 @@ def _messages(message: Mapping[str, Any]) -> Iterator[Message]:
         return
     at_ns = _time(message.get("created_at"))
     # Versions before 0.6 give messages no id.
-    key = (key or f"{chat.fingerprint(values.text(message) or ''):08x}")[:64]
+    key = (key or f"{calls.fingerprint(values.text(message) or ''):08x}")[:64]
     if kind == "ToolCallExecutionEvent":
         for index, result in enumerate(map(mapping, items(content)[: chat.MAX_CALLS])):
-            call = chat.tool_call(result.get("name"), None, result.get("call_id"))
+            call = parts.call_of(result).record()
             yield Message(
                 id=f"{key}.{index}",
                 kind="tool",
@@ -51,7 +50,7 @@ def _messages(message: Mapping[str, Any]) -> Iterator[Message]:
             )
         return
     if kind == "ToolCallRequestEvent":
-        said = chat.output_fields([chat.turn({"tool_calls": content})])
+        said = calls.output_fields(exchange.said(chat.turns({"tool_calls": content})))
     elif kind.endswith("Event"):  # thoughts, streamed chunks and the manager's choices
         return
     else:

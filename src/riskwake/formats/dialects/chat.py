@@ -1,66 +1,48 @@
-"""Chat messages, in the shapes of GenAI, OpenAI, Gemini, OpenInference and LangChain."""
+"""The one reader of chat messages.
 
-import zlib
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+It knows the shapes of OpenAI's Chat and Responses, Anthropic, Bedrock, Gemini, Vercel, LangChain,
+AutoGen, OpenInference and the GenAI conventions. It never raises: see `Turn.unread`.
+"""
 
-from pydantic import ValidationError
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
-from riskwake.formats.dialects import values
+from riskwake.formats.dialects import parts, values
+from riskwake.formats.dialects.parts import Call, Turn
 from riskwake.formats.dialects.values import first, items, mapping
-from riskwake.formats.documents import too_deep
-from riskwake.model.step import ToolCall
+from riskwake.model.step import INVALID_CALL, REFUSAL, finish_error
 
-MAX_PROMPT_MESSAGES = 256
 MAX_CALLS = 256
-MAX_INPUT_CHARACTERS = 8000
-_USERS = ("user", "human")
-_SPOKEN_PARTS = (None, "text", "input_text", "output_text", "refusal", "tool_call_response")
-_WRAPPERS = ("message", "kwargs", "data")
-
-
-class Turn(NamedTuple):
-    role: str
-    text: str | None
-    calls: list[Mapping[str, Any]]
+_ROLES = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(("assistant", "ai", "model", "gpt", "chatbot", "bot"), "assistant"),
+    **dict.fromkeys(("tool", "function", "observation", "ipython", "tool_result"), "tool"),
+}
+_WRAPPERS = ("message", "kwargs", "lc_kwargs", "data")
+_CONTENT = ("parts", "content", "contents", "blocks", "text", "value")
+_FINISH = ("finish_reason", "stop_reason", "finishReason", "stopReason")
 
 
 def turns(messages: Any) -> list[Turn]:
-    return [turn(message) for message in items(messages)[-MAX_PROMPT_MESSAGES:]]
+    """Of one message, or a list of them."""
+    found: list[Turn] = []
+    for message in _flat(messages):
+        if parts.is_item(message):
+            for piece in parts.read_part(message):
+                _add(found, piece, "assistant", merge=bool(found) and found[-1].role == "assistant")
+        else:
+            found += _turns_of(message)
+    return found
 
 
-def turn(message: Any) -> Turn:
-    match message:  # by far the commonest shape, and prompts repeat their whole history
-        case {"role": str(role), "parts": [{"type": "text", "content": str(said)}]}:
-            return Turn(role, values.text(said), [])
-    if isinstance(message, list) and len(message) == 2:  # LangChain's ("user", "text")
-        message = {"role": message[0], "content": message[1]}
-    if not isinstance(message, dict):
-        return Turn("user", values.text(message), [])
-    fields = unwrapped(message)
-    texts, calls = [], []
-    for part in items(first(fields, "parts", "content", "contents", "refusal")):
-        part = mapping(part.get("message_content", part)) if isinstance(part, dict) else part
-        if not isinstance(part, dict):
-            texts.append(values.text(part))
-        elif part.get("type") in ("tool_call", "tool_use") or part.get("function_call"):
-            calls.append(mapping(part.get("function_call") or part))
-        elif part.get("type") in _SPOKEN_PARTS:
-            texts.append(
-                values.text(first(part, "content", "text", "response", "result", "refusal"))
-            )
-    calls = _listed_calls(fields) or calls  # where a message has both, the parts repeat the list
-    known = [text for text in texts if text is not None]
-    joined = "\n".join(known)[: values.MAX_CHARACTERS] if known else None
-    return Turn(str(first(fields, "role", "type")), joined, calls[:MAX_CALLS])
-
-
-def _listed_calls(fields: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    if listed := fields.get("tool_calls") or fields.get("function_call"):
-        return [mapping(call) for call in items(listed)]
-    if name := fields.get("function_call_name"):
-        return [{"name": name, "arguments": fields.get("function_call_arguments_json")}]
-    return []
+def is_message(value: Any) -> bool:
+    if not isinstance(value, dict):
+        return _is_pair(value)
+    fields = unwrapped(value)
+    if "role" in fields or parts.is_item(value):
+        return True
+    return bool(_role(value, fields)) and not fields.keys().isdisjoint(_CONTENT)
 
 
 def unwrapped(message: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -70,56 +52,137 @@ def unwrapped(message: Mapping[str, Any]) -> Mapping[str, Any]:
     return message
 
 
-def tool_call(name: Any, arguments: Any, call_id: Any) -> ToolCall:
-    name, call_id = values.name(name) or "tool", values.name(call_id)
-    structured = values.parsed(arguments)
-    if isinstance(structured, dict | list) and not too_deep(structured):
-        try:
-            return ToolCall(name=name, arguments=structured, id=call_id)
-        except ValidationError:
-            pass
-    return ToolCall(name=name, arguments=values.text(arguments), id=call_id)
+def decoded(content: Any) -> Any:
+    """Content that was made a string to fit an attribute, as its parts again."""
+    if isinstance(content, str) and content.startswith("[{"):
+        listed = values.parsed(content)
+        if parts.are_parts(listed) or (listed and all(map(parts.is_tool_part, listed))):
+            return listed
+    return content
 
 
-def call_of(fields: Mapping[str, Any]) -> ToolCall:
-    call = mapping(fields.get("tool_call", fields))
-    function = mapping(first(call, "function", "custom") or call)
-    arguments = first(function, "arguments", "args", "input")
-    return tool_call(function.get("name"), arguments, call.get("id"))
+def merged(one: Turn, other: Turn) -> Turn:
+    return one._replace(
+        text=parts.joined([one.text, other.text]),
+        calls=(*one.calls, *other.calls)[:MAX_CALLS],
+        error=one.error or other.error,
+        unread=one.unread or other.unread,
+    )
 
 
-def output_fields(output: Sequence[Turn]) -> dict[str, Any]:
-    """The fields of a Message, from what a model or an agent answered."""
-    said = next((each for each in output if each.text or each.calls), None)
-    if said is None:
-        return {"content": output[0].text if output else None}
-    calls = tuple(map(call_of, said.calls))
-    # Where arguments are shown, text would be too: there was none.
-    silent = said.text is None and any(call.arguments is not None for call in calls)
-    return {"content": "" if silent else said.text, "tool_calls": calls}
+def ending(fields: Mapping[str, Any]) -> str | None:
+    """The error that a reply's reason for ending stands for."""
+    reason = first(fields, *_FINISH) or mapping(fields.get("incomplete_details")).get("reason")
+    return finish_error(reason) if reason else None
 
 
-def prompt_fields(prompt: Sequence[Turn]) -> dict[str, Any]:
-    """The fields of a Message, from what a model was given."""
-    prints = [fingerprint(each.text) for each in prompt if each.text]
-    for each in (each for each in prompt if each.calls):
-        ids = (values.name(mapping(call.get("tool_call", call)).get("id")) for call in each.calls)
-        prints += [call_fingerprint(call_id) for call_id in ids if call_id]
-    if not prints:
-        return {}
-    last = None if prompt[-1].role in ("tool", "function") else prompt[-1].text
-    return {"prompt": tuple(prints), "input": last and last[:MAX_INPUT_CHARACTERS]}
+def _flat(messages: Any) -> Iterator[Any]:
+    """LangChain puts a prompt inside a batch of one."""
+    for each in [messages] if _is_pair(messages) else items(messages):
+        if isinstance(each, list) and not _is_pair(each):
+            yield from each
+        elif each is not None:
+            yield each
 
 
-def request_in(prompt: Sequence[Turn]) -> str | None:
-    """What the user last asked."""
-    asked = (each.text for each in reversed(prompt) if each.role in _USERS and each.text)
-    return next(asked, "")[:MAX_INPUT_CHARACTERS] or None
+def _is_pair(value: Any) -> bool:
+    """LangChain's ("user", "text")."""
+    return isinstance(value, list | tuple) and len(value) == 2 and str(value[0])[:16] in _ROLES
 
 
-def fingerprint(text: str) -> int:
-    return zlib.crc32(text.strip().encode())
+def _turns_of(message: Any) -> list[Turn]:
+    match message:  # by far the commonest shape, and prompts repeat their whole history
+        case {"role": "user" | "assistant", "parts": [{"type": "text", "content": str(said)}]}:
+            if len(message) == 2:
+                return [Turn(message["role"], values.text(said))]
+    if _is_pair(message):
+        message = {"role": message[0], "content": message[1]}
+    if not isinstance(message, dict):
+        return [Turn("", values.text(message))]
+    fields = unwrapped(message)
+    role = _role(message, fields)
+    content = next((fields[key] for key in _CONTENT if fields.get(key) not in (None, [])), None)
+    if role == "tool" and not any(map(_is_result, items(content))):
+        return [_result(fields, content)]
+    listed = list(_listed_calls(fields))
+    found: list[Turn] = []
+    for piece in (*_pieces(content, calls_are_listed=bool(listed)), *listed, *_remarks(fields)):
+        _add(found, piece, role, merge=bool(found) and found[-1].role == role != "tool")
+    if not found:
+        lost = content is None and not role and any(fields.values())
+        found = [
+            Turn(role, values.text(message), unread=parts.UNKNOWN_SHAPE) if lost else Turn(role)
+        ]
+    if name := values.name(first(fields, "name", "source")):
+        found = [each if each.answers else each._replace(name=name) for each in found]
+    return found
 
 
-def call_fingerprint(call_id: str) -> int:
-    return fingerprint(f"\0{call_id}")
+def _add(found: list[Turn], piece: Turn, role: str, *, merge: bool) -> None:
+    if piece.role:
+        found.append(piece)
+    elif merge:
+        found[-1] = merged(found[-1], piece)
+    else:
+        found.append(piece._replace(role=role))
+
+
+def _pieces(content: Any, *, calls_are_listed: bool) -> Iterable[Turn]:
+    pieces = (piece for part in items(content) for piece in parts.read_part(part))
+    return (piece for piece in pieces if not (piece.calls and calls_are_listed))
+
+
+def _role(message: Mapping[str, Any], fields: Mapping[str, Any]) -> str:
+    if given := values.name(fields.get("role") or fields.get("from")):
+        return _ROLES.get(given.lower(), given)
+    if "tool_call_id" in fields and fields["tool_call_id"] is not None:
+        return "tool"
+    # LangChain has a type, or else the path of a class such as AIMessageChunk.
+    path = message.get("id") if "lc" in message else None
+    kind = values.name(first(fields, "type") or first(message, "type")) or ""
+    kind = str(path[-1]) if isinstance(path, list) and path else kind
+    if source := isinstance(fields.get("source"), str) and kind and fields["source"]:  # AutoGen's
+        return "user" if source == "user" else "assistant"
+    return _ROLES.get(kind.lower().removesuffix("chunk").removesuffix("message"), "")
+
+
+def _is_result(part: Any) -> bool:
+    """A tool's own data may look like a part, but names no call."""
+    pieces = parts.read_part(part) if parts.is_tool_part(part) else ()
+    return any(piece.answers and (piece.answers.id or piece.answers.name) for piece in pieces)
+
+
+def _result(fields: Mapping[str, Any], content: Any) -> Turn:
+    ids = items(first(fields, "tool_call_id", "toolCallId", "tool_call_ids", "id"))
+    call = Call(first(fields, "name", "tool_name"), None, ids[0] if ids else None)
+    failed = fields.get("status") == "error" or values.error_type(
+        first(fields, "error", "is_error")
+    )
+    text = parts.result_text(fields.get("content") if content is None else content)
+    return Turn("tool", text, answers=call, error="error" if failed else None)
+
+
+def _listed_calls(fields: Mapping[str, Any]) -> Iterator[Turn]:
+    invalid = items(fields.get("invalid_tool_calls") or None)
+    for holder in (fields, {} if invalid else mapping(fields.get("additional_kwargs"))):
+        if (
+            listed := holder.get("tool_calls")
+            or holder.get("toolCalls")
+            or holder.get("function_call")
+        ):
+            calls = [values.parsed(call) for call in items(values.parsed(listed))[:MAX_CALLS]]
+            known = [parts.call_of(call) for call in calls if isinstance(call, dict)]
+            unread = None if known and len(known) == len(calls) else "tool calls that are no JSON"
+            yield Turn("", calls=tuple(known), unread=unread)
+            break
+    if invalid:
+        yield Turn("", calls=tuple(parts.call_of(mapping(c)) for c in invalid), error=INVALID_CALL)
+    if name := fields.get("function_call_name"):
+        yield Turn("", calls=(Call(name, fields.get("function_call_arguments_json")),))
+
+
+def _remarks(fields: Mapping[str, Any]) -> Iterator[Turn]:
+    if refusal := fields.get("refusal") or mapping(fields.get("additional_kwargs")).get("refusal"):
+        yield Turn("", values.text(refusal), error=REFUSAL)
+    if error := ending(fields) or ending(mapping(fields.get("response_metadata"))):
+        yield Turn("", error=error)

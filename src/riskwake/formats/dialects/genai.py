@@ -2,103 +2,107 @@
 
 from typing import Any
 
-from riskwake.formats.dialects import chat, logprobs, values
+from riskwake.formats.dialects import calls, chat, events, exchange, logprobs, values
+from riskwake.formats.dialects.exchange import Reply, Request
 from riskwake.formats.dialects.observation import Message
+from riskwake.formats.dialects.parts import Call
 from riskwake.formats.dialects.values import first, mapping
 from riskwake.formats.otlp.span import Attributes, Span
 
-_MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "completion")
+OPERATION = "gen_ai.operation.name"
+_MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "completion", "responses")
 _ADK = "gcp.vertex.agent."  # where Google's Agent Development Kit puts content
+_PROMPTS = (events.INPUT, "gen_ai.prompt", "llm.prompts", f"{_ADK}llm_request")
+_REPLIES = (events.OUTPUT, "gen_ai.completion", "llm.completions", f"{_ADK}llm_response")
+_ARGUMENTS = ("gen_ai.tool.call.arguments", f"{_ADK}tool_call_args", "gen_ai.retrieval.query.text")
+_RESULTS = ("gen_ai.tool.call.result", f"{_ADK}tool_response", "gen_ai.retrieval.documents")
 
 
 def read(span: Span) -> dict[str, Any]:
     """The fields of an Observation."""
-    attributes = _with_events(span) if span.events else span.attributes
+    attributes = events.with_events(span) if span.events else span.attributes
     agent = values.name(attributes.get("gen_ai.agent.name"))
-    operation = first(attributes, "gen_ai.operation.name", "llm.request.type")
-    if operation in ("execute_tool", "retrieval") or (
-        operation is None and "gen_ai.tool.name" in attributes
-    ):
-        return {"role": "tool", "agent": agent, "message": _tool(span.name, attributes)}
+    operation = first(attributes, OPERATION, "llm.request.type")
+    if operation is None:  # the oldest conventions name none
+        operation = "chat" if "gen_ai.request.model" in attributes else None
+        operation = "execute_tool" if "gen_ai.tool.name" in attributes else operation
+    if operation in ("execute_tool", "retrieval"):
+        return {"agent": agent} | _tool(span.name, attributes)
+    if operation in _MODEL_OPERATIONS:
+        return {"agent": agent} | _model(attributes)
     if operation == "invoke_agent":
-        role, agent = "agent", agent or values.name(span.name.removeprefix("invoke_agent"))
-    elif operation in _MODEL_OPERATIONS or (
-        operation is None and _is_model_call(span.name, attributes)
-    ):
-        role = "model"
-    elif operation == "invoke_workflow":
-        return {"task": chat.request_in(_prompt(attributes))}
-    else:
-        return {"agent": agent}
-    prompt = _prompt(attributes)
-    message = _message(attributes, prompt)
-    return {"role": role, "agent": agent, "message": message, "task": chat.request_in(prompt)}
+        agent = agent or values.name(span.name.removeprefix("invoke_agent"))
+        return _model(attributes, last_words=True) | {
+            "role": "agent",
+            "agent": agent,
+            "relayed": (),
+        }
+    if operation == "invoke_workflow":
+        return {"task": calls.request_in(_request(attributes)[1].turns)}
+    return {"agent": agent}
 
 
-def _is_model_call(span_name: str, attributes: Attributes) -> bool:
-    """The oldest conventions name no operation."""
-    return "gen_ai.request.model" in attributes and "embed" not in span_name.lower()
+def read_log(log: Span) -> dict[str, Any]:
+    """One piece of what its parent span's call was given, or said."""
+    return _model(events.with_events(log)) | {"role": "log"}
 
 
-def _prompt(attributes: Attributes) -> list[chat.Turn]:
-    listed = _messages(attributes, "gen_ai.input.messages", "gen_ai.prompt", "llm.prompts")
-    request = values.parsed(attributes.get(f"{_ADK}llm_request")) if not listed else None
-    return chat.turns(listed or mapping(request).get("contents"))
-
-
-def _message(attributes: Attributes, prompt: list[chat.Turn]) -> Message:
-    output = _messages(attributes, "gen_ai.output.messages", "gen_ai.completion", "llm.completions")
-    response = values.parsed(attributes.get(f"{_ADK}llm_response")) if not output else None
+def usage(attributes: Attributes) -> dict[str, Any]:
     given = first(attributes, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
     made = first(attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
-    return Message(
-        **chat.prompt_fields(prompt),
-        **chat.output_fields(chat.turns(output or mapping(response).get("content"))),
-        signals=logprobs.signals_in(attributes.get("gen_ai.output.messages", output)),
-        model=values.name(first(attributes, "gen_ai.request.model", "gen_ai.response.model")),
-        input_tokens=values.count(given),
-        output_tokens=values.count(made),
+    return {} if given is None and made is None else {"input": given, "output": made}
+
+
+def _model(attributes: Attributes, *, last_words: bool = False) -> dict[str, Any]:
+    asked_in, request = _request(attributes)
+    said_in, output = _messages(attributes, _REPLIES)
+    reply = exchange.reply(output)
+    turns = [t for t in reply.turns if t.role != "tool"][-1:] if last_words else reply.turns
+    if turns and (reasons := values.items(attributes.get("gen_ai.response.finish_reasons"))):
+        error = turns[0].error or chat.ending({"finish_reason": reasons[0]})
+        turns = [turns[0]._replace(error=error), *turns[1:]]
+    return calls.model(
+        request,
+        Reply(turns, attributes.get("gen_ai.response.id"), usage(attributes)),
+        (asked_in, said_in),
+        name=first(attributes, "gen_ai.request.model", "gen_ai.response.model"),
+        signals=logprobs.signals_in(output),
     )
 
 
-def _messages(attributes: Attributes, new: str, old: str, oldest: str) -> Any:
-    if new in attributes:
-        return values.parsed(attributes[new])
-    if (whole := attributes.get(old)) is not None:  # JSON by the convention, but often plain text
-        structured = values.parsed(whole)
-        return structured if isinstance(structured, dict | list) else whole
-    return values.numbered(attributes, old) or values.numbered(attributes, oldest)
+def _request(attributes: Attributes) -> tuple[str, Request]:
+    key, given = _messages(attributes, _PROMPTS)
+    turns, tools = exchange.request(given)
+    told = exchange.instructions(first(attributes, "gen_ai.system_instructions", "system_prompt"))
+    tools = tools or attributes.get("gen_ai.tool.definitions")
+    if not tools and "llm.request.functions.0.name" in attributes:
+        tools = values.numbered(attributes, "llm.request.functions")
+    return key, Request([*told, *turns], tools)
 
 
-def _tool(span_name: str, attributes: Attributes) -> Message:
-    asked = ("gen_ai.tool.call.arguments", f"{_ADK}tool_call_args", "gen_ai.retrieval.query.text")
-    call = chat.tool_call(
-        attributes.get("gen_ai.tool.name", span_name.removeprefix("execute_tool")),
-        first(attributes, *asked),
-        attributes.get("gen_ai.tool.call.id"),
-    )
-    results = ("gen_ai.tool.call.result", f"{_ADK}tool_response", "gen_ai.retrieval.documents")
-    content = values.text(first(attributes, *results))
-    return Message(kind="tool", agent=call.name, content=content, answers=call)
+def _messages(attributes: Attributes, keys: tuple[str, ...]) -> tuple[str, Any]:
+    """Under the first of these keys that has any: whole, or flattened into numbered ones."""
+    for key in keys:
+        if (whole := attributes.get(key)) is not None:
+            return key, whole
+    for key in keys[1:3]:
+        if listed := [mapping(each) for each in values.numbered(attributes, key)]:
+            return key, [{**each, "content": chat.decoded(each.get("content"))} for each in listed]
+    return keys[0], None
 
 
-def _with_events(span: Span) -> Attributes:
-    """Conventions before 1.37 put the messages in events."""
-    merged: dict[str, Any] = {}
-    for name, event in span.events:
-        if name == "gen_ai.choice":
-            said = values.parsed(event.get("message")) or event.get("message")
-            message = said if isinstance(said, dict | list) else event.get("content", said)
-            message = message if isinstance(message, dict) else {"content": message}
-            _append(merged, "gen_ai.output.messages", message)
-        elif name.startswith("gen_ai.") and name.endswith(".message"):
-            content = values.parsed(event.get("content"))
-            content = content if isinstance(content, list) else event.get("content")
-            _append(merged, "gen_ai.input.messages", {"role": name[7:-8], "content": content})
-        elif name.startswith("gen_ai."):
-            merged.update(event)
-    return {**merged, **span.attributes}
-
-
-def _append(attributes: dict[str, Any], key: str, message: Any) -> None:
-    attributes[key] = [*values.items(attributes.get(key)), message]
+def _tool(span_name: str, attributes: Attributes) -> dict[str, Any]:
+    asked = first(attributes, *_ARGUMENTS, "tool_arguments")
+    output = first(attributes, *_RESULTS, "tool_response")
+    # Strands tells of a tool in events, as if it were a model.
+    if asked is None and (given := exchange.request(attributes.get(events.INPUT)).turns):
+        asked = given[0].calls[0].arguments if given[0].calls else given[0].text
+    if output is None and (said := exchange.reply(attributes.get(events.OUTPUT)).turns):
+        output = said[0].text
+    name = attributes.get("gen_ai.tool.name", span_name.removeprefix("execute_tool"))
+    call = Call(name, asked, first(attributes, "gen_ai.tool.call.id", "gen_ai.tool.id"))
+    fields = calls.tool(call, output, attributes.get("gen_ai.tool.description"))
+    if first(attributes, "gen_ai.tool.status", "tool.status") == "error":
+        message: Message = fields["message"]
+        fields["message"] = message.replace(error="error")
+    return fields

@@ -1,14 +1,19 @@
 """What LangGraph's metadata and state say, under whichever instrumentation."""
 
+import re
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any
 
-from riskwake.formats.dialects import chat, logprobs, values
+from riskwake.formats.dialects import calls, chat, logprobs, values
 from riskwake.formats.dialects.observation import Message
 from riskwake.formats.dialects.values import first, items, mapping
 
 # What prebuilt agents call their own nodes. The agent is the node that holds them.
-_INNER_NODES = frozenset({"agent", "model", "call_model", "tools"})
+_INNER_NODES = frozenset({"agent", "model", "call_model", "model_request", "tools"})
+_MIDDLEWARE = (".before_agent", ".before_model", ".after_model", ".after_agent", "_model_hook")
+_RUNNABLE = re.compile(r"Runnable[A-Z]|Parser$|PromptTemplate$|scratchpad")
+_QUESTIONS = ("input", "question", "query", "task", "prompt", "user_input", "message")
 _NEWEST_MESSAGES = 4
 
 
@@ -16,7 +21,7 @@ def agent_of(metadata: Mapping[str, Any]) -> str | None:
     namespace = metadata.get("langgraph_checkpoint_ns")
     path = namespace.split("|") if isinstance(namespace, str) else []
     nodes: list[Any] = [part.partition(":")[0] for part in path] or [metadata.get("langgraph_node")]
-    named = [node for node in nodes if isinstance(node, str) and node not in _INNER_NODES]
+    named = [node for node in nodes if isinstance(node, str) and not _is_inner(node)]
     return values.name(metadata.get("lc_agent_name") or (named or nodes)[-1])
 
 
@@ -25,30 +30,81 @@ def is_node(metadata: Mapping[str, Any], span_name: Any) -> bool:
     return node is not None and node == span_name and node != "__start__"
 
 
-def node_fields(update: Any) -> dict[str, Any]:
-    """The fields of an Observation, from what a node returned."""
-    messages = [chat.unwrapped(mapping(m)) or m for m in _messages(update)[-_NEWEST_MESSAGES:]]
-    if messages:
-        said = chat.output_fields([chat.turn(messages[-1])])
-    else:
-        content = values.text(update) if update else None
-        said = {"content": content and content[: chat.MAX_INPUT_CHARACTERS]}
-    return {"role": "node", "message": Message(**said), "relayed": _with_logprobs(messages)}
+def is_runnable(span_name: str) -> bool:
+    """Whether it is one of the pieces that LangChain's chains are joined from."""
+    return bool(_RUNNABLE.search(span_name))
 
 
-def request_in(state: Any) -> str | None:
-    if messages := _messages(state):
-        return chat.request_in(chat.turns(messages))
-    texts = list(state.values()) if isinstance(state, dict) and len(state) == 1 else [state]
-    return (values.text(texts[0] or None) or "")[: chat.MAX_INPUT_CHARACTERS] or None
+def node_fields(name: str, given: Any, update: Any) -> dict[str, Any]:
+    """The fields of an Observation, from what a node was given and what it returned."""
+    state = _state(update)
+    messages = items(mapping(state).get("messages"))
+    fields: dict[str, Any] = {"role": "node", "message": Message()}
+    if messages and not _is_old(messages[-1], given):
+        newest = takewhile(lambda m: _is_result(m) and not _is_old(m, given), reversed(messages))
+        if results := list(newest):
+            return fields | {"relayed": calls.results_in(chat.turns(results[::-1]))}
+        said = chat.turns(messages[-1])[-1:]
+        if said and not said[0].unread and not name.endswith(_MIDDLEWARE[:2]):
+            fields["message"] = Message(**calls.output_fields(said[0]))
+        return fields | {"relayed": _with_logprobs(messages[-_NEWEST_MESSAGES:])}
+    if isinstance(state, dict):
+        before = mapping(values.payload(given))
+        state = {
+            key: value
+            for key, value in state.items()
+            if key != "messages" and value not in (None, "", [], {}) and value != before.get(key)
+        }
+    if state and not name.endswith(_MIDDLEWARE):
+        content = values.text(state)
+        fields["message"] = Message(content=content and content[: calls.MAX_INPUT_CHARACTERS])
+    return fields
 
 
-def _messages(state: Any) -> list[Any]:
-    state = mapping(state[0] if isinstance(state, list) and state else state)
-    return items(mapping(first(state, "update") or state).get("messages"))
+def request_in(given: Any) -> str | None:
+    """What a graph, a chain or a function was asked."""
+    state = _state(values.arguments(values.payload(given)))
+    if isinstance(state, dict) and not state.get("messages") and not chat.is_message(state):
+        single = list(state.values()) if len(state) == 1 else [state]
+        state = first(state, *_QUESTIONS) or single[0]
+    messages = mapping(state).get("messages") or state
+    if mapping(state).get("messages") or any(map(chat.is_message, items(messages))):
+        turns = chat.turns(items(messages)[-calls.MAX_PROMPT_MESSAGES :])
+        return calls.request_in([turn._replace(role=turn.role or "user") for turn in turns])
+    return (values.text(state or None) or "")[: calls.MAX_INPUT_CHARACTERS] or None
+
+
+def _is_inner(node: str) -> bool:
+    return node in _INNER_NODES or node.endswith(_MIDDLEWARE)
+
+
+def _state(update: Any) -> Any:
+    """A node may return Commands, which hold its update."""
+    command = mapping(update[0] if isinstance(update, list) and update else update)
+    return command.get("update") if command.keys() & {"goto", "graph"} else update
+
+
+def _is_old(message: Any, given: Any) -> bool:
+    """A node may hand back the state that it got."""
+    known_as = chat.unwrapped(mapping(message)).get("id")
+    return (
+        isinstance(known_as, str) and len(known_as) > 8 and known_as in (values.text(given) or "")
+    )
+
+
+def _is_result(message: Any) -> bool:
+    return any(turn.role == "tool" for turn in chat.turns(message))
 
 
 def _with_logprobs(messages: list[Any]) -> tuple[Message, ...]:
     """OpenLLMetry leaves logprobs out of the model's span, but they survive in the state."""
-    found = ((m, logprobs.signals_in(mapping(m).get("response_metadata"))) for m in messages)
-    return tuple(Message(content=chat.turn(m).text, signals=each) for m, each in found if each)
+    return tuple(
+        Message(content=turn.text, signals=signals)
+        for message in messages
+        if (
+            signals := logprobs.signals_in(
+                chat.unwrapped(mapping(message)).get("response_metadata")
+            )
+        )
+        for turn in chat.turns(message)
+    )

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from riskwake.formats.dialects import chat, genai, langgraph, values
+from riskwake.formats.dialects import calls, genai, langgraph, values
 from riskwake.formats.dialects.observation import Message
+from riskwake.formats.dialects.parts import Call
 from riskwake.formats.dialects.values import first, mapping
 from riskwake.formats.otlp.span import Attributes, Span
 
 KEYS = ("traceloop.span.kind", "traceloop.workflow.name", "gen_ai.workflow.nodes")
-_PROPERTY = "traceloop.association.properties."
-_METADATA = ("langgraph_node", "langgraph_checkpoint_ns", "lc_agent_name", "lc_tool_call_id")
 
 
 def read(span: Span) -> dict[str, Any]:
@@ -17,56 +16,47 @@ def read(span: Span) -> dict[str, Any]:
     attributes = span.attributes
     if "gen_ai.workflow.nodes" in attributes:  # a graph's outline, beside the spans of its work
         return {}
-    metadata = {key: attributes.get(_PROPERTY + key) for key in _METADATA}
-    agent = langgraph.agent_of(metadata)
+    metadata = values.under(attributes, "traceloop.association.properties.")
+    fields = _read(span, metadata)
+    agent = langgraph.agent_of(metadata) or fields.get("agent")
+    return fields | {"agent": agent, "metadata": metadata}
+
+
+def _read(span: Span, metadata: Attributes) -> dict[str, Any]:
+    attributes = span.attributes
     kind = attributes.get("traceloop.span.kind")
-    entity = attributes.get("traceloop.entity.name", span.name)
+    entity = first(attributes, "traceloop.entity.name") or span.name
+    given, output = _held(attributes, "input"), _held(attributes, "output")
     if kind == "tool":
-        return {"role": "tool", "agent": agent, "message": _tool(entity, attributes, metadata)}
-    if attributes.get("gen_ai.operation.name") == "vector_db_retrieve":
-        return {"role": "tool", "agent": agent, "message": _retrieval(entity, attributes)}
+        return _tool(entity, attributes, metadata)
+    if attributes.get(genai.OPERATION) == "vector_db_retrieve":
+        call = Call(entity, mapping(values.payload(given)).get("query"))
+        return calls.retrieval(call, mapping(values.payload(output)).get("documents"))
     if kind == "workflow":
-        asked = mapping(_payload(attributes, "input"))
-        return {"task": langgraph.request_in(first(asked, "inputs", "args", "kwargs"))}
+        asked = mapping(values.payload(given))
+        return {"task": langgraph.request_in(asked.get("inputs", asked))}
     if langgraph.is_node(metadata, entity):
-        update = mapping(_payload(attributes, "output")).get("outputs")
-        return {"agent": agent} | langgraph.node_fields(update)
+        update = mapping(values.payload(output)).get("outputs")
+        return langgraph.node_fields(str(entity), given, update)
     if kind == "agent":
-        said = Message(content=values.text(_payload(attributes, "output")))
-        return {"role": "agent", "agent": values.name(entity), "message": said}
-    fields = genai.read(span)
-    return fields | {"agent": agent or fields.get("agent")}
+        name = first(attributes, "traceloop.entity.name", "gen_ai.agent.name") or span.name
+        said = Message(content=values.text(values.payload(output)))
+        return {"role": "agent", "agent": values.name(name), "message": said}
+    return genai.read(span)
 
 
-def _tool(entity: Any, attributes: Attributes, metadata: Attributes) -> Message:
-    given = _payload(attributes, "input", "gen_ai.tool.call.arguments")
-    output = _payload(attributes, "output", "gen_ai.tool.call.result")
-    if isinstance(output, dict) and output.keys() == {"output", "kwargs"}:  # from LangChain
-        output = output["output"]
-    result = chat.unwrapped(output) if "lc" in mapping(output) else {}
-    call = chat.tool_call(
+def _tool(entity: Any, attributes: Attributes, metadata: Attributes) -> dict[str, Any]:
+    given = values.payload(_held(attributes, "input", "gen_ai.tool.call.arguments"))
+    output = _held(attributes, "output", "gen_ai.tool.call.result")
+    if mapping(held := values.parsed(output)).keys() == {"output", "kwargs"}:  # from LangChain
+        output = held["output"]
+    call = Call(
         attributes.get("gen_ai.tool.name", entity),
-        mapping(given).get("inputs", given),
-        attributes.get("gen_ai.tool.call.id", metadata["lc_tool_call_id"]),
+        mapping(given).get("inputs", values.arguments(given)),
+        attributes.get("gen_ai.tool.call.id", metadata.get("lc_tool_call_id")),
     )
-    return Message(
-        kind="tool",
-        agent=call.name,
-        content=values.text(result.get("content", output)),
-        answers=call,
-        error="error" if result.get("status") == "error" else None,
-    )
+    return calls.tool(call, output, attributes.get("gen_ai.tool.description"))
 
 
-def _retrieval(entity: Any, attributes: Attributes) -> Message:
-    call = chat.tool_call(entity, mapping(_payload(attributes, "input")).get("query"), None)
-    found = mapping(_payload(attributes, "output")).get("documents")
-    texts = (values.text(mapping(each).get("page_content", each)) for each in values.items(found))
-    content = None if found is None else values.text("\n\n".join(filter(None, texts)))
-    return Message(kind="tool", agent=call.name, content=content, answers=call)
-
-
-def _payload(attributes: Attributes, side: str, *others: str) -> Any:
-    value = first(attributes, f"traceloop.entity.{side}", f"gen_ai.task.{side}", *others)
-    structured = values.parsed(value)
-    return value if structured is None else structured
+def _held(attributes: Attributes, side: str, *others: str) -> Any:
+    return first(attributes, f"traceloop.entity.{side}", f"gen_ai.task.{side}", *others)

@@ -10,10 +10,12 @@ from pydantic_core import from_json
 from riskwake.model.base import encodable
 from riskwake.model.limits import MAX_NAME_LENGTH, MAX_STEP_BYTES
 
-REDACTED = frozenset({"__REDACTED__", "[REDACTED]", "<redacted>"})
+REDACTED = frozenset({"__REDACTED__", "[REDACTED]", "<redacted>", "<elided>"})
 MAX_CHARACTERS = MAX_STEP_BYTES // 4
 _MAX_PARSED = 2 * MAX_STEP_BYTES
 _MAX_KEY_PARTS = 8
+_NO = ("false", "0", "no", "none", "null")
+_YES = ("true", "1", "yes")
 
 
 def parsed(value: Any) -> Any:
@@ -24,6 +26,35 @@ def parsed(value: Any) -> Any:
         return from_json(value) if len(value) <= _MAX_PARSED else None
     except (TypeError, ValueError):
         return None
+
+
+def payload(value: Any) -> Any:
+    """As `parsed`, but plain text stays, and JSON that was encoded again is decoded again."""
+    for _ in range(3):
+        if not isinstance(value, str) or value[:1] not in ("{", "[", '"', "n"):
+            break
+        if (inner := parsed(value)) is None:
+            return None if value == "null" else value
+        value = inner
+    return value
+
+
+def arguments(value: Any) -> Any:
+    """What a decorated function was given, out of `{"args": …, "kwargs": …}`."""
+    if not isinstance(value, dict) or value.keys() != {"args", "kwargs"}:
+        return value
+    given = items(value["args"])
+    return (
+        value
+        if given and value["kwargs"]
+        else given[0]
+        if len(given) == 1
+        else given or value["kwargs"]
+    )
+
+
+def under(attributes: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    return {key[len(prefix) :]: v for key, v in attributes.items() if key.startswith(prefix)}
 
 
 def mapping(value: Any) -> Mapping[str, Any]:
@@ -57,12 +88,19 @@ def name(value: Any) -> str | None:
     return encodable(str(value)[:MAX_NAME_LENGTH]).replace("\0", "").strip() or None
 
 
+def error_type(error: Any) -> str | None:
+    """From a flag, however it is spelled, or the error's type."""
+    said = text(int(error) if isinstance(error, float) and error in (0, 1) else error or None)
+    word = said and said.strip().lower()
+    return None if word in _NO else "error" if word in _YES else said
+
+
 def number(value: Any) -> float | None:
     try:
         given = float(value)
     except (TypeError, ValueError, OverflowError):
         return None
-    return None if math.isnan(given) else given
+    return given if math.isfinite(given) else None
 
 
 def count(value: Any) -> int | None:

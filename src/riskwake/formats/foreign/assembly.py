@@ -3,16 +3,20 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from riskwake.formats.dialects.observation import Observation
+from riskwake.formats.foreign import tree
+from riskwake.formats.foreign.agents import agents_of
 from riskwake.formats.foreign.drafts import drafts_of
 from riskwake.formats.foreign.edges import connect
+from riskwake.formats.metadata import bounded
 from riskwake.model.limits import MAX_STEPS
 from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
 
 NOTHING_TO_SCORE = (
     "none is a model call, a tool call or an agent's turn in a dialect that riskwake knows "
-    "(OpenTelemetry GenAI, OpenInference, OpenLLMetry, AutoGen)"
+    "(GenAI, OpenInference, OpenLLMetry, LangSmith, Langfuse, MLflow, Vercel, AutoGen)"
 )
+_MAX_EXTERNAL_IDS = 32
 _TRACE_ID_LENGTH = 32
 
 
@@ -43,20 +47,27 @@ def run_id_of(spans: Iterable[Observation]) -> str:
 
 
 def assemble(run_id: str, observed: Collection[Observation]) -> tuple[Run, list[Step]]:
-    spans = sorted(observed, key=lambda span: (span.started_ns, -span.ended_ns, span.key))
-    task = _task(spans)
-    steps = connect(drafts_of(spans)[:MAX_STEPS], task)
+    everything = sorted(observed, key=lambda span: (span.started_ns, -span.ended_ns, span.key))
+    if not (spans := tree.with_logs(everything)):
+        return Run(id=run_id, app=everything[0].app), []
+    task, placed = _task(spans), list(tree.outermost_first(spans))
+    steps = connect(drafts_of(spans, placed)[:MAX_STEPS], task)
     roots = [span for span in spans if not span.parent_id]
     # AutoGen starts a trace for each delivery, so the end of one says nothing of the run's.
     whole = {span.trace_id for span in roots if span.role != "runtime"}
     ended = all(span.trace_id in whole for span in spans)
-    failures = [span for span in spans if span.fatal or (span.error and not span.parent_id)]
+    # In an export a trace may have many roots, and then only the last one's error stood.
+    last = {span.trace_id: span for span in sorted(roots, key=lambda span: span.ended_ns)}
+    failures = [s for s in spans if s.fatal or (s.error and last.get(s.trace_id) is s)]
     first = next((span for span in spans if span.role in ("model", "tool")), spans[0])
     run = Run(
         id=run_id,
         app=first.app,
         task=task,
         conversation_id=next((s.conversation_id for s in spans if s.conversation_id), None),
+        external_ids=_external_ids(run_id, spans),
+        metadata=_metadata([*roots, *spans]),
+        agents=agents_of(placed, everything, {step.agent for step in steps}),
         status="ended" if ended or any(span.fatal for span in failures) else "running",
         outcome=_failure(failures[0]) if failures else None,
         started_ns=spans[0].started_ns or None,
@@ -68,6 +79,20 @@ def assemble(run_id: str, observed: Collection[Observation]) -> tuple[Run, list[
 def _task(spans: Sequence[Observation]) -> str | None:
     """What the first span to say anything was asked. A later prompt may hold agents' words."""
     return next((span.task for span in spans if span.task or span.role == "model"), None)
+
+
+def _external_ids(run_id: str, spans: Sequence[Observation]) -> tuple[str, ...]:
+    given = [span.external_id for span in spans if span.external_id]
+    names = dict.fromkeys([run_id, *given, *(span.trace_id for span in spans)])
+    return tuple(names)[1 : _MAX_EXTERNAL_IDS + 1]
+
+
+def _metadata(spans: Sequence[Observation]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for span in spans:
+        for key, value in span.metadata.items():
+            found.setdefault(key, value)
+    return bounded(found)
 
 
 def _failure(span: Observation) -> Outcome:

@@ -2,59 +2,42 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 
-from riskwake.formats.dialects.observation import Message, Observation, Role
-
-_MAX_ADOPTERS = 16
-
-
-@dataclass(eq=False)
-class Draft:
-    """A step whose edges are still to be found."""
-
-    id: str
-    role: Role
-    message: Message
-    agent: str
-    started_ns: int
-    ended_ns: int
-    linked: list["Draft"] = field(default_factory=list)
-    """The steps that its spans link to."""
-    enclosed: list["Draft"] = field(default_factory=list)
-    """The steps that it waited for, as their spans lie inside its own."""
-
-    @property
-    def order(self) -> tuple[int, int, str]:
-        return self.ended_ns, self.started_ns, self.id
+from riskwake.formats.dialects.observation import Message, Observation
+from riskwake.formats.foreign.draft import Draft, order
+from riskwake.formats.foreign.duplicates import without_duplicates
+from riskwake.formats.foreign.results import with_quoted_results
+from riskwake.formats.foreign.tree import Placed
 
 
-def drafts_of(spans: Sequence[Observation]) -> list[Draft]:
+def drafts_of(spans: Sequence[Observation], placed: Sequence[Placed]) -> list[Draft]:
     """In the order in which they ended. `spans` is sorted."""
     deliveries = _deliveries(spans)
     speakers = {message.agent for _, message in deliveries if message.kind != "tool"}
-    drafts = _from_tree(spans, speakers)
+    drafts = without_duplicates(_from_tree(placed, speakers))
     drafts += _from_deliveries(deliveries, drafts)
-    return sorted(drafts, key=lambda draft: draft.order)
+    return sorted(with_quoted_results(drafts), key=order)
 
 
-def _from_tree(spans: Sequence[Observation], speakers: set[str | None]) -> list[Draft]:
-    linking = [span for span in spans if span.links and span.role != "runtime"]
+def _from_tree(placed: Sequence[Placed], speakers: set[str | None]) -> list[Draft]:
+    linking = [span for span, _, _ in placed if span.links and span.role != "runtime"]
     tied = {key for span in linking for key in (span.key, *span.links)}
     ends: dict[str, tuple[Draft, Draft]] = {}
     drafts: dict[str, Draft] = {}
     inside: defaultdict[str | None, list[Draft]] = defaultdict(list)  # the outermost steps only
-    for span, parent, agent in reversed(list(_outermost_first(spans))):
+    for span, parent, agent in reversed(placed):
         steps = inside.pop(span.key, [])
         if span.role == "node" and span.relayed:
             _add_signals(span.relayed, steps)
+            steps = steps or list(_results_of(span))
+            drafts |= {each.id: each for each in steps}
         if draft := _draft(span, agent, steps, speakers):
             # Span ids are unique only within a trace.
             draft.id = span.key if span.id in drafts else span.id
             drafts[draft.id] = draft
             steps = [*steps, draft] if span.role == "model" else [draft]
         if steps and span.key in tied:
-            ends[span.key] = min(steps, key=_order), max(steps, key=_order)
+            ends[span.key] = min(steps, key=order), max(steps, key=order)
         if len(steps) > len(inside[parent]):  # so that a deep tree is not copied at each level
             steps, inside[parent] = inside[parent], steps
         inside[parent] += steps
@@ -64,34 +47,12 @@ def _from_tree(spans: Sequence[Observation], speakers: set[str | None]) -> list[
     return list(drafts.values())
 
 
-def _outermost_first(spans: Sequence[Observation]) -> Iterator[tuple[Observation, str | None, str]]:
-    """Each span, with its parent's key and the agent in whose turn it is."""
-    unvisited = {span.key for span in spans}
-    # Where a service on the way sent no spans, time tells whose turn the orphans were part of.
-    silent = [s for s in spans if s.role == "agent" and s.message and s.message.content is None]
-    silent = silent[:_MAX_ADOPTERS][::-1]
-    children: defaultdict[str, list[Observation]] = defaultdict(list)
-    roots: list[Observation] = []
-    for span in spans:
-        parent_key = span.trace_id + span.parent_id
-        if span.parent_id and parent_key not in unvisited:
-            parent_key = next((each.key for each in silent if _encloses(each, span)), parent_key)
-        (children[parent_key] if parent_key in unvisited else roots).append(span)
-    for start in (*roots, *spans):  # the rest are left only if parents form a cycle
-        nameless = "agent" if start.app == "default" else start.app
-        stack: list[tuple[Observation, str | None, str]] = [(start, None, nameless)]
-        while stack:
-            span, parent, agent = stack.pop()
-            if (key := span.key) in unvisited:
-                unvisited.remove(key)
-                agent = span.agent or agent
-                yield span, parent, agent
-                stack += [(child, key, agent) for child in children.get(key, ())]
-
-
-def _encloses(outer: Observation, inner: Observation) -> bool:
-    within = outer.started_ns < inner.started_ns and inner.ended_ns <= outer.ended_ns
-    return within and outer.trace_id == inner.trace_id
+def _results_of(node: Observation) -> Iterator[Draft]:
+    """For tools that a node ran, or refused to run, without a span."""
+    for index, result in enumerate(node.relayed):
+        if result.kind == "tool" and result.agent:
+            times = node.started_ns, node.ended_ns
+            yield Draft(f"{node.id}.{index:03}", "tool", result, result.agent, *times)
 
 
 def _draft(
@@ -103,23 +64,34 @@ def _draft(
     if span.error:
         content = message.content or span.error_message
         message = message.replace(error=span.error, content=content)
-    draft = Draft(
-        span.id, span.role, message, message.agent or agent, span.started_ns, span.ended_ns
-    )
+    times = span.started_ns, span.ended_ns
+    draft = Draft(span.id, span.role, message, message.agent or agent, *times, span)
     if span.role in ("model", "tool"):
-        same = [d for d in inside if d.role == span.role and d.message.agent == message.agent]
+        same = [d for d in inside if d.role == span.role and _is_one_call(message, d.message)]
         if same:  # two instrumentations saw one call, or the outer one tried several times
-            latest = max(same, key=_order)
-            latest.message = latest.message.completed_by(message)
+            latest = max(same, key=order)
+            if len(same) == 1 or span.role == "tool":
+                latest.message = latest.message.completed_by(message)
+            elif (
+                latest.message.content is None
+            ):  # it may be a whole loop, with the sum of its tokens
+                latest.message = latest.message.replace(content=message.content)
+            if span.relayed and latest.span and not latest.span.relayed:
+                latest.span = latest.span.replace(relayed=span.relayed)
             return None
     elif not _is_own_turn(span, message, inside, speakers):
         return None
     if span.role == "model":  # some frameworks run the tools that it asked for inside its span
         draft.ended_ns = min([span.ended_ns, *(each.started_ns for each in inside)])
     elif inside:
-        last = max(inside, key=_order)
-        draft.enclosed = [last] if last.message.kind != "tool" else sorted(inside, key=_order)
+        last = max(inside, key=order)
+        draft.enclosed = [last] if last.message.kind != "tool" else sorted(inside, key=order)
     return draft
+
+
+def _is_one_call(outer: Message, inner: Message) -> bool:
+    """A tool's wrapper may go by another name, and hands on its result."""
+    return outer.agent == inner.agent or (bool(outer.content) and outer.content == inner.content)
 
 
 def _is_own_turn(
@@ -132,11 +104,11 @@ def _is_own_turn(
     spoken = [each for each in inside if each.message.kind != "tool"]
     if not spoken:
         return span.agent not in speakers
-    latest = max(spoken, key=_order)
+    latest = max(spoken, key=order)
     if span.error or not message.content:
         return False
     if latest.role != "model":
-        return message.content != latest.message.content
+        return message.content.strip() != (latest.message.content or "").strip()
     if latest.message.content is None:
         latest.message = latest.message.replace(content=message.content)
     return False
@@ -156,7 +128,7 @@ def _from_deliveries(deliveries: list[tuple[int, Message]], drafts: list[Draft])
         return []
     traced = {draft.agent for draft in drafts if draft.role == "model"}
     tools: defaultdict[str | None, deque[Draft]] = defaultdict(deque)
-    for draft in sorted(drafts, key=_order):
+    for draft in sorted(drafts, key=order):
         if call := draft.message.answers:
             tools[call.id].append(draft)
     added = []
@@ -175,7 +147,3 @@ def _add_signals(known: Sequence[Message], inside: list[Draft]) -> None:
         message = draft.message
         if draft.role == "model" and message.signals is None and message.content in by_content:
             draft.message = message.replace(signals=by_content[message.content])
-
-
-def _order(draft: Draft) -> tuple[int, int, str]:
-    return draft.order

@@ -4,8 +4,8 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 
 from riskwake.engine.broadcast import MAX_NEW_MESSAGES, Broadcast
-from riskwake.formats.dialects.chat import call_fingerprint, fingerprint
-from riskwake.formats.foreign.drafts import Draft
+from riskwake.formats.dialects.calls import call_fingerprint, fingerprint
+from riskwake.formats.foreign.draft import Draft, order
 from riskwake.model.step import Edge, Step, ToolCall
 
 _QUOTED_CHARACTERS = 120
@@ -57,6 +57,8 @@ class _History:
             answers=answers,
             error=message.error,
             edges=tuple(reversed(strongest.values())),
+            sourced=message.sourced,
+            earlier_turns=message.has_history and not seen,
             signals=message.signals,
             model=message.model,
             input_tokens=message.input_tokens,
@@ -87,7 +89,7 @@ class _History:
         own, seen_before = self._last_turn.get(draft.agent, (None, set()))
         if own is not None and own in seen:
             seen = (seen - seen_before) | {own}
-        return sorted(seen, key=lambda each: each.order)[-MAX_NEW_MESSAGES:]
+        return sorted(seen, key=order)[-MAX_NEW_MESSAGES:]
 
     def _quoted(self, given: str) -> list[Draft]:
         openings = (

@@ -1,12 +1,9 @@
 """Spans as the Python SDK's ConsoleSpanExporter and `span.to_json()` write them."""
 
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from riskwake.formats.otlp.span import Span
+from riskwake.formats.otlp.span import Span, nanoseconds
 from riskwake.model.errors import InputError
-
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def is_span(document: Any) -> bool:
@@ -32,12 +29,6 @@ def decode(span: dict[str, Any]) -> Span:
         )
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"not a span as the SDK prints one ({error!r})") from None
-
-
-def nanoseconds(moment: str) -> int:
-    parsed = datetime.fromisoformat(moment)
-    since = parsed.replace(tzinfo=parsed.tzinfo or UTC) - _EPOCH
-    return since // timedelta(microseconds=1) * 1000
 
 
 def _ids(owner: dict[str, Any]) -> tuple[str, str]:

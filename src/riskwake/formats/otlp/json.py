@@ -10,6 +10,7 @@ import re
 from typing import Any
 
 from riskwake.formats.documents import TOO_DEEP
+from riskwake.formats.otlp import logs
 from riskwake.formats.otlp.span import (
     MAX_VALUES_AT_ONCE,
     STATUS_ERROR,
@@ -17,6 +18,7 @@ from riskwake.formats.otlp.span import (
     Span,
     check_count,
     check_values,
+    scoped,
 )
 from riskwake.model.base import encodable
 from riskwake.model.errors import InputError
@@ -24,6 +26,7 @@ from riskwake.model.limits import MAX_NESTING
 
 _GROUPS = ("resourceSpans", "resource_spans", "batches")  # the last is Grafana Tempo's
 _SCOPES = ("scopeSpans", "scope_spans", "instrumentationLibrarySpans")
+_LOG_GROUPS = ("resourceLogs", "resource_logs")
 _HEX = re.compile(r"(?:[0-9a-fA-F]{2})*")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'",[{'))
 
@@ -44,14 +47,16 @@ def decode(body: bytes) -> list[Span]:
 
 
 def is_request(document: Any) -> bool:
-    return isinstance(document, dict) and any(key in _unwrapped(document) for key in _GROUPS)
+    return isinstance(document, dict) and any(
+        key in _unwrapped(document) for key in (*_GROUPS, *_LOG_GROUPS)
+    )
 
 
 def spans_in(document: Any) -> list[Span]:
     if not isinstance(document, dict):
         raise InputError("an OTLP request is an object with `resourceSpans`")
     spans: list[Span] = []
-    groups = _objects(_unwrapped(document), *_GROUPS)
+    groups = _objects(_unwrapped(document), *_GROUPS) + _objects(document, *_LOG_GROUPS)
     check_count(len(groups))
     check_count(sum(len(_field(group, list, *_SCOPES)) for group in groups))
     for group in groups:
@@ -59,7 +64,12 @@ def spans_in(document: Any) -> list[Span]:
         for scope in _objects(group, *_SCOPES):
             listed = _objects(scope, "spans")
             check_count(len(spans) + len(listed))
-            spans += [_span(span, resource) for span in listed]
+            made_by = scoped(resource, _text(_field(scope, dict, "scope"), "name"))
+            spans += [span_of(span, made_by) for span in listed]
+        for scope in _objects(group, "scopeLogs", "scope_logs"):
+            listed = _objects(scope, "logRecords", "log_records")
+            check_count(len(spans) + len(listed))
+            spans += [span for record in listed for span in _log(record, resource)]
     return spans
 
 
@@ -77,7 +87,7 @@ def _count_values(body: bytes) -> int:
     return int(len(quotes) - np.count_nonzero(np.logical_xor.accumulate(quotes) | quotes))
 
 
-def _span(span: dict[str, Any], resource: Attributes) -> Span:
+def span_of(span: dict[str, Any], resource: Attributes) -> Span:
     status = _field(span, dict, "status")
     failed = status.get("code") in (STATUS_ERROR, str(STATUS_ERROR), "STATUS_CODE_ERROR")
     return Span(
@@ -91,6 +101,18 @@ def _span(span: dict[str, Any], resource: Attributes) -> Span:
         _text(status, "message") if failed else None,
         [_ids(link) for link in _objects(span, "links")[:1024]],
         [(_text(event, "name"), _attributes(event)) for event in _objects(span, "events")[-1024:]],
+    )
+
+
+def _log(record: dict[str, Any], resource: Attributes) -> list[Span]:
+    at_ns = _time(record, "timeUnixNano", "time_unix_nano")
+    return logs.as_spans(
+        _ids(record),
+        _text(record, "eventName", "event_name"),
+        at_ns or _time(record, "observedTimeUnixNano", "observed_time_unix_nano"),
+        _attributes(record),
+        _value(_field(record, dict, "body"), 0),
+        resource,
     )
 
 

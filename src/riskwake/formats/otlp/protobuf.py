@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeVar
 
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1 import trace_pb2
 
+from riskwake.formats.otlp import logs
 from riskwake.formats.otlp.span import (
     MAX_VALUES_AT_ONCE,
     STATUS_ERROR,
@@ -16,20 +18,17 @@ from riskwake.formats.otlp.span import (
     Span,
     check_count,
     check_values,
+    scoped,
 )
 from riskwake.model.errors import InputError
+
+Request = TypeVar("Request", bound=Message)
 
 _PRINTABLE = bytes(range(32, 256))
 
 
 def decode(body: bytes) -> list[Span]:
-    if len(body) > MAX_VALUES_AT_ONCE:
-        # Each short field has a length below 32, so this bounds how many there are.
-        check_values(len(body.translate(None, _PRINTABLE)))
-    try:
-        request = ExportTraceServiceRequest.FromString(body)
-    except DecodeError:
-        raise InputError("not an OTLP trace request in protobuf, or nested too deeply") from None
+    request = _parse(ExportTraceServiceRequest, body, "trace")
     spans: list[Span] = []
     check_count(len(request.resource_spans))
     check_count(sum(len(group.scope_spans) for group in request.resource_spans))
@@ -37,8 +36,38 @@ def decode(body: bytes) -> list[Span]:
         resource = _attributes(group.resource.attributes)
         for scope in group.scope_spans:
             check_count(len(spans) + len(scope.spans))
-            spans += [_span(span, resource) for span in scope.spans]
+            made_by = scoped(resource, scope.scope.name)
+            spans += [_span(span, made_by) for span in scope.spans]
     return spans
+
+
+def decode_logs(body: bytes) -> list[Span]:
+    spans: list[Span] = []
+    for group in _parse(ExportLogsServiceRequest, body, "logs").resource_logs:
+        resource = _attributes(group.resource.attributes)
+        for record in (record for scope in group.scope_logs for record in scope.log_records):
+            spans += logs.as_spans(
+                (record.trace_id.hex(), record.span_id.hex()),
+                getattr(record, "event_name", ""),  # since OTLP 1.5
+                record.time_unix_nano or record.observed_time_unix_nano,
+                _attributes(record.attributes),
+                _value(record.body),
+                resource,
+            )
+            check_count(len(spans))
+    return spans
+
+
+def _parse(kind: type[Request], body: bytes, signal: str) -> Request:
+    if len(body) > MAX_VALUES_AT_ONCE:
+        # Each short field has a length below 32, so this bounds how many there are.
+        check_values(len(body.translate(None, _PRINTABLE)))
+    try:
+        return kind.FromString(body)
+    except DecodeError:
+        raise InputError(
+            f"not an OTLP {signal} request in protobuf, or nested too deeply"
+        ) from None
 
 
 def encode(spans: Iterable[Span]) -> bytes:

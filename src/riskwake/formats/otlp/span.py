@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from riskwake.model.errors import InputError
@@ -10,6 +11,13 @@ MAX_SPANS_AT_ONCE = 100_000
 # A parsed value takes some 70 bytes however few it came in, so size alone does not bound memory.
 MAX_VALUES_AT_ONCE = 4_000_000
 STATUS_ERROR = 2
+SCOPE = "otel.scope.name"
+"""Among a span's resource: the library that made it."""
+LOG_RECORD = "riskwake.log_record"
+"""Marks a span that stands for a log record, which is its one event."""
+EXTERNAL_ID = "riskwake.external_id"
+"""Of an exported span: the id that the exporting tool shows for its run."""
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 Attributes = Mapping[str, Any]
 
@@ -41,6 +49,17 @@ def valid_ids(trace_id: str, span_id: str) -> bool:
 
 def _set(hexadecimal: str) -> bool:
     return bool(hexadecimal.strip("0"))
+
+
+def scoped(resource: Attributes, scope: str) -> Attributes:
+    return {**resource, SCOPE: scope} if scope else resource
+
+
+def nanoseconds(moment: str) -> int:
+    """Of an ISO time, which is UTC unless it says otherwise."""
+    parsed = datetime.fromisoformat(moment)
+    since = parsed.replace(tzinfo=parsed.tzinfo or UTC) - _EPOCH
+    return since // timedelta(microseconds=1) * 1000
 
 
 def check_count(spans: int) -> None:

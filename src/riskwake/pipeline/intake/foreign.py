@@ -10,7 +10,7 @@ from riskwake.formats.dialects.observation import Observation
 from riskwake.formats.foreign import assembly
 from riskwake.model.assessment import Assessment
 from riskwake.model.events import AlarmRaised
-from riskwake.model.run import Attempt, Run
+from riskwake.model.run import AgentSpec, Attempt, Run
 from riskwake.model.step import Step
 from riskwake.pipeline.intake.batch import Batch, first_time
 from riskwake.pipeline.intake.profile_cache import ProfileCache
@@ -38,6 +38,18 @@ class _Open:
 
     spans: dict[str, Observation]
     revision: int = 0
+    specs: dict[AgentSpec, str] = field(init=False)
+    """The key of the span that holds each."""
+
+    def __post_init__(self) -> None:
+        self.specs = {span.spec: key for key, span in self.spans.items() if span.spec}
+
+    def add(self, span: Observation) -> Observation:
+        """Every model call repeats its agent's instructions, which are kept once."""
+        if span.spec and (holder := self.specs.setdefault(span.spec, span.key)) != span.key:
+            span = span.replace(spec=None, spec_from=holder)
+        self.spans[span.key] = span
+        return span
 
 
 @dataclass
@@ -188,13 +200,12 @@ def _joined(parts: list[_Open]) -> _Open:
 def _add_fresh(batch: Batch, held: _Open, spans: list[Observation]) -> list[Observation]:
     fresh = []
     for span in spans:
-        if (key := span.key) in held.spans:
+        if span.key in held.spans:
             continue
         if len(held.spans) >= MAX_SPANS_PER_RUN:
             batch.refused += 1
         else:
-            held.spans[key] = span
-            fresh.append(span)
+            fresh.append(held.add(span))
     return fresh
 
 

@@ -7,10 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from prometheus_client import Counter
+
 from riskwake.formats import reports
 from riskwake.formats.dialects.observation import Observation
 from riskwake.formats.foreign import assembly
 from riskwake.formats.otlp.span import Span
+from riskwake.formats.reports import Reading
 from riskwake.model.errors import InputError
 from riskwake.model.events import Event
 from riskwake.model.run import Outcome
@@ -24,13 +27,13 @@ from riskwake.pipeline.metrics import pipeline, runs
 from riskwake.store.store import Store
 from riskwake.util.faults import warn_once
 
+UNREAD = Counter("riskwake_unread_spans", "Spans with text or calls that were not understood.")
+
 IDLE_SECONDS = 120.0
 _SPANS_PER_TRANSACTION = 2000
 _SILENT_PER_TRANSACTION = 200
 # A watching process says nothing during a long tool call, and then goes on.
 _PATIENCE_WITH_WATCHED = 10
-
-Reading = reports.Report | Observation
 
 
 @dataclass
@@ -92,6 +95,11 @@ class Intake:
     def take(self, readings: Sequence[Reading]) -> Batch:
         observed = [each for each in readings if isinstance(each, Observation)]
         reported = [each for each in readings if isinstance(each, reports.Report)]
+        for span in observed:
+            if span.unread:
+                UNREAD.inc()
+            for cause in span.unread:
+                warn_once(f"a span was not fully understood: {cause}")
         traces = {trace for span in observed for trace in assembly.ties(span)}
         judged = {report.run_id for report in reported if isinstance(report.says, Outcome)}
         with self._transaction() as batch:
@@ -142,6 +150,6 @@ def _redirected(report: reports.Report, meant: dict[str, str]) -> reports.Report
 def _read(spans: Iterable[Span], receipt: Receipt) -> Iterator[Reading]:
     for span in spans:
         try:
-            yield reports.read(span)
+            yield from reports.read(span)
         except InputError as error:
             receipt.reject(1, str(error))

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from riskwake.formats.reports import Attention, Report, Scored
+from riskwake.formats.reports import Attention, Report, Scored, prevails
 from riskwake.model.assessment import Assessment
 from riskwake.model.events import AlarmRaised, AttentionNeeded, StepScored
 from riskwake.model.label import Label
@@ -71,7 +71,9 @@ def _take(batch: Batch, state: RunState, report: Report) -> None:
             _take_step(batch, state, says)
         case Run():
             _take_record(state, says, max(1, report.sent_ns))
-        case Outcome():
+        case Outcome() if prevails(
+            says, state.feedback or (state.run.outcome if state.run else None)
+        ):
             batch.store.write_feedback(state.run_id, says)
             state.feedback = says
             if state.run:

@@ -1,0 +1,140 @@
+"""The fields of an Observation, for a call of a model or a tool. Every dialect ends here."""
+
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
+from typing import Any
+
+from riskwake.formats.dialects import chat, exchange, parts, values
+from riskwake.formats.dialects.exchange import Reply, Request
+from riskwake.formats.dialects.observation import Message
+from riskwake.formats.dialects.parts import Call, Turn
+from riskwake.formats.dialects.values import first, items, mapping
+from riskwake.model.step import Signals, Step
+from riskwake.risk.findings.origins import all_sourced
+
+MAX_INPUT_CHARACTERS = 8000
+MAX_PROMPT_MESSAGES = 256
+
+
+def model(
+    request: Request,
+    reply: Reply,
+    keys: tuple[str, str],
+    *,
+    name: Any = None,
+    signals: Signals | None = None,
+) -> dict[str, Any]:
+    """`keys` are the attributes that the request and the reply came from."""
+    prompt = request.turns[-MAX_PROMPT_MESSAGES:]
+    output = output_fields(exchange.said(reply.turns))
+    texts = (turn.text for turn in reversed(request.turns) if turn.text)
+    message = Message(
+        id=values.name(reply.id),
+        **_prompt_fields(prompt),
+        **output,
+        **exchange.token_counts(reply.usage),
+        sourced=all_sourced(Step(id="any", order=0, agent="any", **output), texts),
+        signals=signals,
+        model=values.name(name),
+    )
+    results = list(takewhile(lambda turn: turn.role != "assistant", reversed(prompt)))
+    return {
+        "role": "model",
+        "message": message,
+        "task": request_in(prompt),
+        "spec": exchange.spec_of(request.turns, request.tools),
+        "relayed": results_in(results[::-1]),
+        "unread": unread(keys[0], prompt) + unread(keys[1], reply.turns),
+    }
+
+
+def tool(call: Call, output: Any, description: Any = None) -> dict[str, Any]:
+    """`output` is the tool's own result or a message that holds it, as JSON text or parsed."""
+    result = _result(output)
+    asked = call._replace(id=call.id or (result.answers and result.answers.id))
+    spec = description and exchange.spec_of((), {"name": call.name, "description": description})
+    return {
+        "role": "tool",
+        "message": _answer(result._replace(answers=asked)),
+        "spec": spec or None,
+    }
+
+
+def retrieval(call: Call, documents: Any) -> dict[str, Any]:
+    fields = (mapping(chat.unwrapped(mapping(each))) or {"text": each} for each in items(documents))
+    texts = (
+        first(each, "page_content", "pageContent", "content", "text") or each for each in fields
+    )
+    found = "\n\n".join(filter(None, map(values.text, texts)))
+    return tool(call, None if documents is None else found)
+
+
+def answer(output: Any) -> dict[str, Any]:
+    """The fields of a Message, from what an agent returned: its last words, or else all of it."""
+    value = values.payload(output)
+    turns = exchange.reply(value).turns if isinstance(value, dict | list) else ()
+    spoken = [turn for turn in turns if turn.role == "assistant" and not turn.unread]
+    return output_fields(spoken[-1]) if spoken else {"content": values.text(value or None)}
+
+
+def output_fields(said: Turn) -> dict[str, Any]:
+    calls = tuple(call.record() for call in said.calls)
+    # Where arguments are shown, text would be too: there was none.
+    silent = said.text is None and any(call.arguments is not None for call in calls)
+    return {"content": "" if silent else said.text, "tool_calls": calls, "error": said.error}
+
+
+def results_in(turns: Sequence[Turn]) -> tuple[Message, ...]:
+    return tuple(_answer(turn) for turn in turns[-chat.MAX_CALLS :] if turn.role == "tool")
+
+
+def request_in(prompt: Sequence[Turn]) -> str | None:
+    """What the user last asked."""
+    asked = (each.text for each in reversed(prompt) if each.role == "user" and each.text)
+    return next(asked, "")[:MAX_INPUT_CHARACTERS] or None
+
+
+def unread(key: str, turns: Iterable[Turn]) -> tuple[str, ...]:
+    return tuple({f"`{key}` holds {turn.unread}": None for turn in turns if turn.unread})
+
+
+def fingerprint(text: str) -> int:
+    return zlib.crc32(text.strip().encode())
+
+
+def call_fingerprint(call_id: str) -> int:
+    return fingerprint(f"\0{call_id}")
+
+
+def _prompt_fields(prompt: Sequence[Turn]) -> dict[str, Any]:
+    prints = [fingerprint(each.text) for each in prompt if each.text]
+    asked = (call for each in prompt for call in (*each.calls, each.answers) if call)
+    ids = dict.fromkeys(values.name(call.id) for call in asked)
+    prints += [call_fingerprint(call_id) for call_id in ids if call_id]
+    if not prints:
+        return {}
+    last = None if prompt[-1].role in ("tool", "system") else prompt[-1].text
+    return {
+        "prompt": tuple(prints),
+        "input": last and last[:MAX_INPUT_CHARACTERS],
+        "has_history": any(each.role in ("assistant", "tool") for each in prompt),
+    }
+
+
+def _answer(result: Turn) -> Message:
+    call = (result.answers or Call()).record()
+    return Message(
+        kind="tool", agent=call.name, content=result.text, answers=call, error=result.error
+    )
+
+
+def _result(output: Any) -> Turn:
+    value = values.payload(output)
+    update: Mapping[str, Any] = mapping(mapping(value).get("update"))  # LangGraph's Command
+    held = (items(update.get("messages")) or [value])[-1]
+    if chat.is_message(held) and (last := chat.turns(held)[-1:]) and last[0].role == "tool":
+        return last[0]
+    # JSON text is kept as the tool wrote it, which is how the model will be shown it.
+    opened = isinstance(value, str) or parts.are_parts(value)
+    return Turn("tool", parts.result_text(value if opened else output))

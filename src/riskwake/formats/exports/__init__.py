@@ -1,0 +1,1 @@
+"""What tracing tools export, as the spans that it was made from."""

@@ -1,0 +1,1 @@
+"""Conversations and trajectories that come whole, as runs in the run file's own shape."""
