@@ -117,14 +117,14 @@ def test_who_and_when_logs(imported):
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        ({"what": 1}, "is not a tau-bench"),
+        ({"what": 1}, "is an object with the keys 'what', of no kind that riskwake reads"),
         ([], "holds no runs"),
-        ({"run_id": "r", "steps": []}, "is a run file already"),
-        ([{"role": "narrator"}], "message 0 has the unknown role 'narrator'"),
-        ({"task_id": 1, "traj": [{"content": "x"}]}, "traj[0].role: is required"),
-        ({"history": CHAT}, "is not a tau-bench"),
-        ([{"role": "user", "parts": [{"text": "Hi"}]}], "message 0 has `parts`"),
-        ([{"role": "user", "content": [{"type": "tool_result"}]}], "has a `tool_result` part"),
+        ({"task_id": 1, "traj": [{"content": "x"}]}, "`traj` should be a list of messages"),
+        ({"data": [{"traceId": "t", "name": "tone", "dataType": "NUMERIC"}]}, "with --scores"),
+        ({"choices": [{"message": CHAT[-1]}]}, "a model's reply alone; log the request's"),
+        ({"id": "r", "run_type": "chain"}, "All are roots: export their child runs"),
+        ({"id": "r", "run_type": "llm", "parent_run_id": "p"}, "no `trace_id`; export that"),
+        ({"id": "r", "run_type": "llm", "start_time": "1/2/26"}, "the time '1/2/26' should be"),
         ({"history": [], "mistake_step": 3}, "decisive_step 3"),
     ],
 )

@@ -63,7 +63,7 @@ def test_a_file_is_recognised_by_its_content(cli, form):
     Path("plain").write_bytes(protobuf.encode(trace.spans))
     Path("saved").write_bytes(SAVED[form](trace.spans))
     assert list(read_recordings(Path("saved"))) == list(read_recordings(Path("plain")))
-    assert "is a span file" in cli("import", "saved").err
+    assert cli("import", "saved").lines == cli("import", "plain").lines
     assert [(each["run_id"], each["steps"]) for each in cli("locate", "saved", "--json").lines] == [
         (trace.id, [1])
     ]

@@ -37,6 +37,8 @@ steps = st.builds(
     error=texts,
     edges=st.lists(edges, max_size=3) | edges.map(lambda edge: [edge] * 200),
     carried=shares,
+    sourced=st.booleans(),
+    earlier_turns=st.booleans(),
     signals=st.none() | st.builds(Signals, confidence=st.none() | shares, token_logprobs=logprobs),
     attempt=counts,
     model=texts,
@@ -74,7 +76,7 @@ def test_the_docs_name_exactly_the_attributes_that_are_written():
     scores = scores.replace(**{name: 0.5 for name, value in scores if value is None})
     scores = scores.replace(findings=(Finding(rule="r", message="m"),))
     written = {*spans.step_attributes(run, step, scores), *spans.run_attributes(run)}
-    written |= {spans.FEEDBACK, spans.LABEL, spans.ATTENTION}
+    written |= {spans.FEEDBACK, spans.LABEL, spans.REVIEW, spans.ATTENTION}
 
     page = (Path(__file__).parents[2] / "docs/spans.md").read_text(encoding="utf-8")
     documented = set(re.findall(r"`(riskwake\.[a-z_.]+)`", page))

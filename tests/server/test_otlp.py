@@ -61,7 +61,8 @@ def test_the_stock_exporters_yield_a_scored_run(shared, transport, compressed):
         ("researcher", [0]),
         ("writer", [1]),
     ]
-    assert (run["status"], run["risk"]) == ("ended", pytest.approx(0.865, abs=0.001))
+    assert run["status"] == "ended"
+    assert run["steps"][-1]["risk"] == pytest.approx(0.865, abs=0.001)
 
 
 def test_json_takes_any_case_either_integer_form_and_unknown_fields(shared):
@@ -166,8 +167,8 @@ def test_a_body_of_no_declared_length_is_capped_too(shared):
 
 def test_other_signals_and_methods_are_refused_in_kind(shared):
     lost = shared.metric("riskwake_otlp_requests_total", status="404")
-    refusal = shared.post("/v1/logs", content=b"{}", headers=JSON).json()
-    assert (refusal["code"], "traces only" in refusal["message"]) == (5, True)
+    refusal = shared.post("/v1/metrics", content=b"{}", headers=JSON).json()
+    assert (refusal["code"], "traces and logs only" in refusal["message"]) == (5, True)
     assert shared.metric("riskwake_otlp_requests_total", status="404") == lost
     assert shared.get("/v1/traces").status_code == 405
 

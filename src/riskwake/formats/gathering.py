@@ -13,6 +13,7 @@ from riskwake.formats.reports import Reading, Report
 from riskwake.formats.spool import Spool
 from riskwake.model.label import Label
 from riskwake.model.recording import Recording, StoredRun
+from riskwake.model.review import Review
 from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
 
@@ -105,7 +106,9 @@ class Gathering:
         run = records[-1] if records else scored[0].run if scored else Run(id=run_id)
         run = self._judged(run, [run_id, *run.external_ids] if is_newest else [])
         steps = tuple((each.step, each.assessment) for each in scored)
-        return StoredRun(run, steps, tuple(e for e in said if isinstance(e, Label))).recording()
+        labels = tuple(each for each in said if isinstance(each, Label))
+        review = next((each for each in said if isinstance(each, Review)), None)
+        return StoredRun(run, steps, labels, review).recording()
 
     def _judged(self, run: Run, names: Sequence[str]) -> Run:
         given = self._spool.get(_reports_key(name, None) for name in names)

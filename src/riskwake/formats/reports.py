@@ -10,17 +10,18 @@ from riskwake.formats.dialects.observation import Observation
 from riskwake.formats.dialects.observe import observe
 from riskwake.formats.documents import too_deep
 from riskwake.formats.otlp.span import LOG_RECORD, Span, valid_ids
-from riskwake.formats.spans import ATTENTION, FEEDBACK, LABEL
+from riskwake.formats.spans import ATTENTION, FEEDBACK, LABEL, REVIEW
 from riskwake.model.assessment import Assessment
 from riskwake.model.base import Name, explain
 from riskwake.model.errors import InputError
 from riskwake.model.label import Label
 from riskwake.model.limits import MAX_NESTING, MAX_STEP_BYTES, MAX_STEPS
+from riskwake.model.review import Review
 from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
 
 MAX_ATTEMPTS = 100
-_KINDS = (spans.STEP_ID, spans.RUN_RECORD, FEEDBACK, LABEL, ATTENTION)
+_KINDS = (spans.STEP_ID, spans.RUN_RECORD, FEEDBACK, LABEL, REVIEW, ATTENTION)
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _TIME: TypeAdapter[int | None] = TypeAdapter(Annotated[int, Field(ge=0, lt=2**63)] | None)
 
@@ -41,7 +42,7 @@ class Report(NamedTuple):
     key: str
     """Equal for a resend."""
     sent_ns: int
-    says: Scored | Run | Outcome | Label | Attention
+    says: Scored | Run | Outcome | Label | Review | Attention
     began_ns: int | None = None
     """When its run began, which tells apart runs of one id. Feedback does not say."""
 
@@ -114,6 +115,8 @@ def _report(span: Span) -> Report:
         began_ns = says.started_ns
     elif FEEDBACK in attributes:
         says = Outcome.model_validate_json(attributes[FEEDBACK])
+    elif REVIEW in attributes:
+        says = Review.model_validate_json(attributes[REVIEW])
     elif LABEL in attributes:
         says = Label.model_validate_json(attributes[LABEL])
     else:

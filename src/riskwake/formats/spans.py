@@ -19,6 +19,7 @@ APP = "riskwake.app"
 PROFILE_ID = "riskwake.profile.id"
 FEEDBACK = "riskwake.feedback"
 LABEL = "riskwake.label"
+REVIEW = "riskwake.review"
 ATTENTION = "riskwake.attention"
 FINDINGS = "riskwake.findings"
 

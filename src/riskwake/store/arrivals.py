@@ -10,9 +10,10 @@ import sqlalchemy as sa
 from riskwake.model.assessment import Assessment
 from riskwake.model.base import Record
 from riskwake.model.label import Label
+from riskwake.model.review import Review, Selection
 from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
-from riskwake.store import lookup, reused_ids, rows
+from riskwake.store import lookup, reused_ids, review_rows, rows
 from riskwake.store.database import among, delete_among, execute_each, lock, select_among, upsert
 from riskwake.store.outbox import Posting
 from riskwake.store.schema import arrivals, feedback, labels, runs, spans, steps, traces
@@ -52,6 +53,7 @@ class RunState:
     run: Run | None = None
     """Without the feedback applied. None until it has a step or a record."""
     feedback: Outcome | None = None
+    review: Review | None = None
     progress: Progress = field(default_factory=Progress)
     waiting: bool = False
     """Whether more spans are expected, so that silence ends it."""
@@ -95,6 +97,8 @@ class Arrivals:
             found[run_id].run = rows.read_run(body)
         for run_id, body in select_among(connection, feedback.c.run_id, found, feedback.c.body):
             found[run_id].feedback = Outcome.model_validate_json(body)
+        for run_id, review in rows.read_reviews(connection, found).items():
+            found[run_id].review = review
         columns = arrivals.c.waiting, arrivals.c.touched_ns, arrivals.c.body
         for run_id, waiting, touched_ns, body in select_among(
             connection, arrivals.c.run_id, found, *columns
@@ -152,7 +156,8 @@ class Arrivals:
         assert state.run is not None
         moved = reused_ids.set_aside(self._connection, state.run)
         earlier = replace(state, run_id=moved.id, run=moved)
-        state.run, state.feedback, state.progress = None, None, Progress()
+        state.run = state.feedback = state.review = None
+        state.progress = Progress()
         return earlier
 
     def steps(self, run_id: str) -> tuple[tuple[Step, Assessment], ...]:
@@ -169,6 +174,13 @@ class Arrivals:
 
     def write_feedback(self, run_id: str, outcome: Outcome) -> None:
         rows.write_feedback(self._connection, run_id, outcome)
+
+    def write_review(self, state: RunState, review: Review) -> None:
+        review_rows.write(self._connection, state.run or Run(id=state.run_id), review)
+        state.review = review
+
+    def enqueue_review(self, run: Run, selection: Selection, due_ns: int) -> None:
+        review_rows.enqueue(self._connection, run, selection, due_ns)
 
     def _owners(self, trace_ids: Collection[str]) -> dict[str, str]:
         return dict(select_among(self._connection, traces.c.id, trace_ids, traces.c.run_id))

@@ -261,7 +261,7 @@ def phoenix():
     )
     phoenix = subprocess.Popen([sys.executable, "-c", serve, "serve"])
     try:
-        web = httpx.Client(transport=httpx.HTTPTransport(retries=9))
+        web = httpx.Client(transport=httpx.HTTPTransport(retries=10), timeout=60)
         for line in gzip.decompress(
             (HERE / "two-instrumentors.jsonl.gz").read_bytes()
         ).splitlines():

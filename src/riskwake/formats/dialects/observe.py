@@ -54,7 +54,9 @@ _MESSAGES = re.compile(r"""["'](role|tool_calls|choices)["']\s*:""")
 def observe(span: Span) -> Observation:
     parent_id = span.parent_id if span.parent_id.strip("0") else ""
     fields = _read(span)
-    if fields.get("role") == "model" and _EMBEDDING.search(f"{span.name} {fields['message'].model}"):
+    if fields.get("role") == "model" and _EMBEDDING.search(
+        f"{span.name} {fields['message'].model}"
+    ):
         fields = {"role": "wrapper"}
     given = fields.pop("metadata", {})
     if not parent_id or fields.get("role") == "model":

@@ -31,7 +31,10 @@ def read(span: Span, traced: Traced) -> dict[str, Any]:
     """The fields of an Observation."""
     kind, metadata = str(traced.kind).lower(), traced.metadata
     named = first(span.attributes, "gen_ai.agent.name", "agent.name", "graph.node.id", "agent_name")
-    fields: dict[str, Any] = {"agent": values.name(named) or langgraph.agent_of(metadata), "metadata": metadata}
+    fields: dict[str, Any] = {
+        "agent": values.name(named) or langgraph.agent_of(metadata),
+        "metadata": metadata,
+    }
     if kind in _MODELS:
         return fields | _model(traced)
     if kind in ("tool", "retriever"):

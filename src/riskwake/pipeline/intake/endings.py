@@ -1,15 +1,14 @@
 """What follows when a run is over: its error is located, and its end announced once."""
 
 from riskwake.model.events import RunEnded, StepScored
-from riskwake.model.recording import StoredRun
+from riskwake.model.recording import StoredRun, with_review
 from riskwake.model.run import Attempt, Run
 from riskwake.pipeline.intake.batch import Batch, first_time
 from riskwake.pipeline.intake.profile_cache import ProfileCache
 from riskwake.pipeline.notices import RunFailed
 from riskwake.recover.interruption import interrupted
 from riskwake.store.arrivals import RunState
-from riskwake.util.faults import FAULTS, warn_once
-from riskwake.util.periodic import cause_of
+from riskwake.util.faults import FAULTS, cause_of, warn_once
 
 
 def fall_silent(batch: Batch, state: RunState) -> None:
@@ -33,7 +32,7 @@ def conclude(batch: Batch, state: RunState, profiles: ProfileCache) -> None:
         return
     if run.status not in ("ended", "abandoned"):
         return
-    outcome = state.feedback or run.outcome
+    outcome = state.feedback or with_review(run, state.review).outcome
     failed = outcome is not None and not outcome.success
     if failed:
         state.run = run = _located(batch, state, run, profiles)
@@ -56,7 +55,7 @@ def _located(batch: Batch, state: RunState, run: Run, profiles: ProfileCache) ->
     attempts = list(run.attempts) or [Attempt()]
     if attempts[run.standing].suspects and not state.progress.located:
         return run
-    stored = StoredRun(run, batch.steps_of(run.id))
+    stored = StoredRun(run, batch.steps_of(run.id), review=state.review)
     try:
         suspects = profiles.locate(stored, run.standing)
     except Exception as error:  # the batch holds other runs, and this one must still alert

@@ -16,7 +16,8 @@ from riskwake.formats.otlp.span import Span
 from riskwake.formats.reports import Reading
 from riskwake.model.errors import InputError
 from riskwake.model.events import Event
-from riskwake.model.run import Outcome
+from riskwake.model.review import Review
+from riskwake.model.run import Outcome, Run
 from riskwake.pipeline.alerts.dispatcher import AlertDispatcher
 from riskwake.pipeline.intake.batch import Batch
 from riskwake.pipeline.intake.endings import conclude, fall_silent
@@ -24,6 +25,8 @@ from riskwake.pipeline.intake.foreign import MAX_SPANS_PER_RUN, ForeignRuns
 from riskwake.pipeline.intake.profile_cache import ProfileCache
 from riskwake.pipeline.intake.watched import take_reports
 from riskwake.pipeline.metrics import pipeline, runs
+from riskwake.pipeline.reviews import enqueue_foreign
+from riskwake.review.selection import Selector
 from riskwake.store.store import Store
 from riskwake.util.faults import warn_once
 
@@ -50,8 +53,16 @@ class Receipt:
 class Intake:
     """Several may share one store, in one process or in many."""
 
-    def __init__(self, store: Store, profiles: ProfileCache, dispatcher: AlertDispatcher) -> None:
-        self._store, self._profiles, self._dispatcher = store, profiles, dispatcher
+    def __init__(
+        self,
+        store: Store,
+        profiles: ProfileCache,
+        dispatcher: AlertDispatcher,
+        selector: Selector | None = None,
+    ) -> None:
+        """`selector` picks the foreign runs that are queued for a review."""
+        self.profiles, self._selector = profiles, selector
+        self._store, self._dispatcher = store, dispatcher
         self._foreign = ForeignRuns(profiles)
         self._lock = threading.Lock()
         self._began = time.monotonic()
@@ -72,6 +83,10 @@ class Intake:
     def feedback(self, run_id: str, outcome: Outcome) -> None:
         """The run need not have arrived."""
         self.take([reports.Report(run_id, f"given {os.urandom(8).hex()}", 0, outcome)])
+
+    def review(self, run: Run, review: Review) -> None:
+        key = f"reviewed {run.started_ns}"
+        self.take([reports.Report(run.id, key, 0, review, run.started_ns)])
 
     def end_silent_runs(self, idle: float = IDLE_SECONDS) -> list[Event]:
         """Also scores the spans that long runs have gathered since the last call."""
@@ -130,8 +145,10 @@ class Intake:
             yield batch
             arrivals.adopt_feedback(batch.changed)
             for state in batch.changed.values():
-                conclude(batch, state, self._profiles)
+                conclude(batch, state, self.profiles)
             arrivals.save(batch.changed.values())
+            if self._selector:
+                enqueue_foreign(batch, self._selector)
             self._dispatcher.post(arrivals.outbox, batch.events)
         for event in batch.events:
             runs.count(event)

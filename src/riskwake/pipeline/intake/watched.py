@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from riskwake.formats.reports import Attention, Report, Scored, prevails
 from riskwake.model.assessment import Assessment
-from riskwake.model.events import AlarmRaised, AttentionNeeded, StepScored
+from riskwake.model.events import AlarmRaised, AttentionNeeded, Reviewed, StepScored
 from riskwake.model.label import Label
+from riskwake.model.review import Review
 from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
 from riskwake.pipeline.intake.batch import Batch, first_time
@@ -78,6 +79,10 @@ def _take(batch: Batch, state: RunState, report: Report) -> None:
             state.feedback = says
             if state.run:
                 batch.events.append(FeedbackGiven(state.run.replace(outcome=says)))
+        case Review() if state.review is None:
+            batch.store.write_review(state, says)
+            if state.run:
+                batch.events.append(Reviewed(state.run, says))
         case Label():
             batch.store.write_label(state.run_id, says)
         case Attention():
