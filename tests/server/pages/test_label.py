@@ -1,10 +1,14 @@
 """The labelling queue, and marks that are given anywhere."""
 
+import json
 import time
 
 from browsers import press
 from playwright.sync_api import expect
 from traffic import team_run
+from trips import book_trip
+
+import riskwake
 
 
 def labels(server):
@@ -97,3 +101,26 @@ def test_a_label_from_elsewhere_can_be_removed_and_brought_back(server, page):
     assert labels(server) == []
     press(page, "u")
     expect(page.locator("#steps .tag.decisive")).to_be_visible()
+
+
+def test_verdicts_are_given_without_any_hint_of_the_reviewer_s(server, page):
+    reply = {"reason": "a made-up date", "failure": 0.97, "kind": "invented_value", "suspects": []}
+    reviewer = riskwake.Reviewer(lambda messages: json.dumps(reply))
+    run_id = book_trip(max_attempts=1, watching={"check": reviewer})
+    page.goto(f"{server.url}/label")
+    assert "made-up" not in page.content()
+    page.get_by_label("Queue").select_option("verdicts")
+    expect(page.get_by_role("heading", name="Did this run succeed?")).to_be_visible()
+    expect(page.locator("main :is(.tag, .risk, .verdict, .notice)")).to_have_count(0)
+    assert "made-up" not in page.content()
+
+    def verdicts():
+        return [each.person_failed for each in server.service.store.reviews.verdicts("trips")]
+
+    press(page, "p")
+    expect(page.get_by_text("No reviewed run waits for a verdict")).to_be_visible()
+    second = server.post(f"/api/v1/runs/{run_id}/verdict", json={"success": False})
+    assert (second.status_code, verdicts()) == (409, [False])
+    press(page, "u")
+    expect(page.get_by_role("heading", name="Did this run succeed?")).to_be_visible()
+    assert verdicts() == [None]

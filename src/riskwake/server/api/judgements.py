@@ -1,4 +1,4 @@
-"""Outcome feedback and labels."""
+"""Outcome feedback, blind verdicts and labels."""
 
 import threading
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from riskwake.server.dependencies import InPath, Served, Stored, needs
 from riskwake.server.refusal import Refusal
 from riskwake.store.labels import labels_version
 from riskwake.store.store import Store
-from riskwake.store.versions import require_version, version_of
+from riskwake.store.versions import Changed, require_version, version_of
 
 router = APIRouter(prefix="/runs/{run_id:path}", tags=["Feedback and labels"])
 _Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
@@ -37,6 +37,10 @@ class Feedback(BaseModel):
 class GivenFeedback(Outcome):
     model_config = ConfigDict(defer_build=False)  # FastAPI warns of a model that is not built
     run_id: str = Field(description="The run that it went to.")
+
+
+class Verdict(BaseModel):
+    success: StrictBool
 
 
 class GivenLabel(Label):
@@ -101,6 +105,23 @@ def withdraw_feedback(
     with _expecting(service.store, judged, expected):
         service.store.give_feedback(judged, None)
     tag(response, feedback_version(None))
+
+
+@router.post("/verdict", dependencies=[needs("admin")], status_code=204)
+def give_verdict(service: Served, stored: Stored, verdict: Verdict) -> None:
+    """A person's, of a reviewed run, given without sight of the review. It measures the reviewer.
+
+    A run has one: a second is refused with 409.
+    """
+    try:
+        service.store.reviews.give_verdict(stored.run.id, failed=not verdict.success)
+    except Changed as error:
+        raise Refusal(409, str(error)) from None
+
+
+@router.delete("/verdict", dependencies=[needs("admin")], status_code=204)
+def withdraw_verdict(service: Served, stored: Stored) -> None:
+    service.store.reviews.give_verdict(stored.run.id, failed=None)
 
 
 @router.get("/labels", dependencies=[needs("read")])

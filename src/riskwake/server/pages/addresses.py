@@ -21,7 +21,6 @@ _RULES = {
     "alpha": "α must be a number above 0 and below 1",
     "step": f"the step must be {_WHOLE}",
     "attempt": f"the attempt must be {_WHOLE}",
-    "queue": f"the place in the queue must be {_WHOLE}",
     "skip": f"the place in the queue must be {_WHOLE}",
 }
 

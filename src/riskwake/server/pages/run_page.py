@@ -1,33 +1,33 @@
-"""One run, and the labelling queue, which shows one run at a time with its scores hidden."""
+"""One run. From a queue it is shown blind: with its scores, findings and reviews hidden."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
-from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, Field
 
 from riskwake.model.assessment import Assessment
 from riskwake.model.label import Label
 from riskwake.model.recording import StoredRun
-from riskwake.model.review import Review
 from riskwake.model.run import Attempt, Outcome
 from riskwake.model.suspects import DEFAULT_ALPHA, Suspects
 from riskwake.server.api.judgements import feedback_version
 from riskwake.server.api.runs import chosen_attempt
 from riskwake.server.dependencies import Served, Stored, needs
 from riskwake.server.pages import marks
-from riskwake.server.pages.addresses import link, run_link
 from riskwake.server.pages.drawing import draw
 from riskwake.server.pages.explanation import explain
-from riskwake.server.pages.rendering import ChosenApp, render
+from riskwake.server.pages.queues import Queue, Skipped, queue_link, queues_of
+from riskwake.server.pages.queues import router as queues_router
+from riskwake.server.pages.rendering import render
 from riskwake.server.pages.wording import by_reviewer
+from riskwake.server.refusal import Refusal
 from riskwake.server.service import Service
 from riskwake.store.labels import labels_version
 
 router = APIRouter(dependencies=[needs("read")])
+router.include_router(queues_router)
 STEPS_PER_PAGE = 1000
-Skipped = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 class View(BaseModel):
@@ -36,25 +36,17 @@ class View(BaseModel):
     alpha: Annotated[float, Field(gt=0, lt=1)] | None = None
     queue: Skipped | None = None
     """Set for a run from the labelling queue: how many were skipped before it."""
+    asks: Queue = None
+    """That queue."""
     part: Literal["step"] | None = None
-
-
-@router.get("/label")
-def next_to_label(request: Request, service: Served, app: ChosenApp, skip: Skipped = 0) -> Response:
-    run_id, waiting = service.store.labels.queue(app, skip) if app else (None, 0)
-    if run_id is not None:
-        return RedirectResponse(run_link(run_id, queue=skip), 303)
-    apps = service.store.catalogue.apps()
-    failed = service.store.catalogue.count(app, "failed") if app else 0
-    return render(request, "labelled.html", app=app, apps=apps, waiting=waiting, failed=failed)
 
 
 @router.get("/runs/{run_id:path}")
 def run_page(
     request: Request, service: Served, stored: Stored, view: Annotated[View, Query()]
 ) -> Response:
-    run, blind = stored.run, view.queue is not None
-    number = chosen_attempt(stored, view.attempt)
+    run, blind = stored.run, view.queue is not None or view.asks is not None
+    number = _reviewed_attempt(stored) if view.asks else chosen_attempt(stored, view.attempt)
     pairs = stored.attempt(number)
     by_index = {scores.index: scores for _, scores in pairs}
     attempts = [_judged(stored, each) for each in run.attempts or (Attempt(),)]
@@ -62,14 +54,14 @@ def run_page(
     unneeded = blind or (view.part == "step" and view.step in by_index)
     suspects = None if unneeded else _suspects(service, stored, attempts[number], view.alpha)
     place = _opening_place(list(by_index.values()), view.step, suspects, blind=blind)
-    labels = service.store.labels.of(run.id)
+    labels = {} if view.asks else service.store.labels.of(run.id)  # which would hint at a failure
     calls = [] if blind else marks.calls_of(stored)
     context: dict[str, Any] = {
         "app": run.app,
         "run": run,
         "view": view,
         "blind": blind,
-        "onward": link("/label", app=run.app, skip=view.queue or None),
+        "onward": queue_link(run.app, view.asks, view.queue),
         "number": number,
         "labels": _standing_labels(labels, blind=blind),
         "profile": service.profiles.get(run.profile_id).model.profile,
@@ -97,10 +89,10 @@ def run_page(
             request,
             "label.html",
             **context,
-            outcome=_without_review(attempts[0].outcome),
+            **queues_of(service.store, run.app, view.asks),
+            outcome=None if view.asks else _without_review(attempts[0].outcome),
+            skipping=queue_link(run.app, view.asks, (view.queue or 0) + 1),
             decided=any((e.says, e.origin) == ("decisive", "person") for e in labels.values()),
-            waiting=service.store.labels.queue(run.app)[1],
-            apps=service.store.catalogue.apps(),
         )
     return render(
         request,
@@ -113,9 +105,15 @@ def run_page(
         calls=calls,
         loose_ends=[call for call in calls if call.effect.action in marks.NEEDS_A_PERSON],
         returned=marks.returned(run),
-        review=_review(stored, attempts[number]),
+        review=stored.review_of(number),
         alarm=next((scores for _, scores in pairs if scores.alarm), None),
     )
+
+
+def _reviewed_attempt(stored: StoredRun) -> int:
+    if stored.review is None:
+        raise Refusal(404, "the run has no review to compare a verdict with")
+    return stored.review.attempt
 
 
 def _judged(stored: StoredRun, attempt: Attempt) -> Attempt:
@@ -127,11 +125,6 @@ def _judged(stored: StoredRun, attempt: Attempt) -> Attempt:
 def _without_review(outcome: Outcome | None) -> Outcome | None:
     """People's labels measure the reviewer, so they must not hear its verdict first."""
     return None if by_reviewer(outcome) else outcome
-
-
-def _review(stored: StoredRun, attempt: Attempt) -> Review | None:
-    later = stored.review
-    return attempt.review or (later if later and later.attempt == attempt.number else None)
 
 
 def _suspects(

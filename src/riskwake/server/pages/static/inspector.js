@@ -48,9 +48,13 @@ function soon(work) {
   typing = setTimeout(work, 150);
 }
 
-function filter(form) {
+function addressOf(form) {
   const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value.trim()));
-  history.replaceState(null, "", query.size ? `/runs?${query}` : "/runs");
+  return query.size ? `${form.action}?${query}` : form.action;
+}
+
+function filter(form) {
+  history.replaceState(null, "", addressOf(form));
   soon(() => refresh());
 }
 
@@ -62,7 +66,7 @@ addEventListener("input", ({ target }) => {
   } else if (target.form?.matches("[data-filters]")) {
     filter(target.form);
   } else if (target.form?.matches("[data-submit-on-change]")) {
-    target.form.submit();
+    location.assign(addressOf(target.form));
   }
 });
 
