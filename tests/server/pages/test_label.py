@@ -1,14 +1,13 @@
 """The labelling queue, and marks that are given anywhere."""
 
-import json
 import time
 
 from browsers import press
 from playwright.sync_api import expect
 from traffic import team_run
-from trips import book_trip
+from trips import book_trip, each_attempt, rewrite
 
-import riskwake
+from riskwake.model.review import Review
 
 
 def labels(server):
@@ -104,9 +103,11 @@ def test_a_label_from_elsewhere_can_be_removed_and_brought_back(server, page):
 
 
 def test_verdicts_are_given_without_any_hint_of_the_reviewer_s(server, page):
-    reply = {"reason": "a made-up date", "failure": 0.97, "kind": "invented_value", "suspects": []}
-    reviewer = riskwake.Reviewer(lambda messages: json.dumps(reply))
-    run_id = book_trip(max_attempts=1, watching={"check": reviewer})
+    review = Review(reason="a made-up date", failure=0.97, failed=True)
+    run_id = book_trip(passes_at=None, max_attempts=1)
+    rewrite(server, run_id, lambda run: each_attempt(run, lambda each: each.replace(review=review)))
+    page.goto(f"{server.url}/runs/{run_id}")
+    expect(page.get_by_label("Review")).to_contain_text("a made-up date")
     page.goto(f"{server.url}/label")
     assert "made-up" not in page.content()
     page.get_by_label("Queue").select_option("verdicts")

@@ -19,8 +19,10 @@ def test_a_step_is_explained_and_a_long_run_is_paged(server, page, monkeypatch):
     expect(page.locator("#steps li.chosen")).to_be_in_viewport()
     press(page, "j")
     expect(page.locator("#step h2")).to_have_text("Step 99 · a")
+    expect(page.locator("#step")).to_contain_text("is from its tokens' probabilities")
+    page.get_by_text("The published estimators").click()
     why = page.locator(".why tr")
-    expect(why).to_contain_text(["probabilities0.50", "Inherited0.55", "98 · a", "PropUQ0.78"])
+    expect(why).to_contain_text(["own risk0.50", "Inherited0.55", "98 · a", "Together0.78"])
     page.get_by_role("link", name="Later").click()
     expect(page.locator("#steps li")).to_have_count(3)
 

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from riskwake.locate.drift import MIN_RUNS
 from riskwake.pipeline.calibration import health
+from riskwake.pipeline.calibration.reviewer import measure_reviewer
 from riskwake.server.dependencies import Served, needs
 from riskwake.server.pages.rendering import ChosenApp, render
 from riskwake.server.profile_use import profile_in_use
@@ -46,6 +47,7 @@ def calibration(request: Request, service: Served, app: ChosenApp) -> Response:
         stock=stock,
         capabilities=capabilities(stock, profile),
         waiting=store.labels.queue(app)[1],
+        reviewer=measure_reviewer(store, app, profile),
         ranking=health.ranking(store, app, in_use.id),
         coverage=health.coverage(store, app, in_use.id),
         drift=health.recent_drift(store, app, profile),

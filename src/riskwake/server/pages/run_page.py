@@ -17,6 +17,7 @@ from riskwake.server.dependencies import Served, Stored, needs
 from riskwake.server.pages import marks
 from riskwake.server.pages.drawing import draw
 from riskwake.server.pages.explanation import explain
+from riskwake.server.pages.findings import gathered
 from riskwake.server.pages.queues import Queue, Skipped, queue_link, queues_of
 from riskwake.server.pages.queues import router as queues_router
 from riskwake.server.pages.rendering import render
@@ -102,6 +103,7 @@ def run_page(
         active=service.profiles.active().get(run.app),
         earlier_runs=service.store.catalogue.earlier_runs(run.id),
         attempts=[(each, stored.attempt(each.number), marks.discarded(each)) for each in attempts],
+        findings=gathered(by_index.values()),
         calls=calls,
         loose_ends=[call for call in calls if call.effect.action in marks.NEEDS_A_PERSON],
         returned=marks.returned(run),
