@@ -2,10 +2,12 @@
 
 from prometheus_client import Gauge
 
+from riskwake.model.events import Event
 from riskwake.model.profile import Profile
 from riskwake.pipeline.alerts.dispatcher import AlertDispatcher
 from riskwake.pipeline.intake.intake import Intake
 from riskwake.pipeline.intake.profile_cache import ProfileCache
+from riskwake.pipeline.interrupted import close_interrupted
 from riskwake.pipeline.metrics import calibration, causes, pipeline, runs
 from riskwake.server.profile_use import profile_in_use
 from riskwake.server.receiver import Receiver
@@ -38,6 +40,7 @@ class Service:
             Periodic("silence", min(1, settings.idle_seconds), self._attend),
             Periodic("retention", between_prunings, self._retain),
             Periodic("backfill", 1, self.store.backfill),
+            Periodic("leases", 15, self._close_interrupted),
             Periodic("tidying", 600, self.store.tidy),
             Periodic("calibration", MEASURE_SECONDS, self._measure),
         )
@@ -80,6 +83,15 @@ class Service:
         self.intake.end_silent_runs(self.silence_seconds())
         self._dispatcher.collect()
         OUTBOX.set(self._dispatcher.waiting())
+
+    def _close_interrupted(self) -> None:
+        def announce(events: list[Event]) -> None:
+            with self.store.arrivals() as transaction:
+                self._dispatcher.post(transaction.outbox, events)
+            for event in events:
+                runs.count(event)
+
+        close_interrupted(self.store, announce)
 
     def _retain(self) -> None:
         limits = self.settings.max_store_bytes, self.settings.max_age_seconds

@@ -47,6 +47,12 @@ def sqlite_path(url: str) -> Path:
     return Path(url.removeprefix(_SQLITE))
 
 
+def store_exists(url: str) -> bool:
+    with suppress(OSError):
+        return is_postgresql(url) or sqlite_path(url).exists()
+    return False
+
+
 def max_bytes() -> int:
     megabytes = setting("RISKWAKE_STORE_MAX_MB") or str(DEFAULT_MAX_MB)
     if not megabytes.isdecimal() or int(megabytes) < 1:

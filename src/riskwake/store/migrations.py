@@ -91,6 +91,10 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX reviews_by_age ON reviews (asked_ns)",
         "CREATE INDEX reviews_by_app ON reviews (app, asked_ns)",
         "CREATE TABLE probes (id TEXT PRIMARY KEY, body {bytes} NOT NULL)",
+        """CREATE TABLE leases (
+            run_id TEXT PRIMARY KEY, app TEXT NOT NULL, machine TEXT, pid BIGINT NOT NULL,
+            expires_ns BIGINT NOT NULL
+        )""",
         """CREATE TABLE fit_jobs (
             app TEXT PRIMARY KEY, started_ns BIGINT NOT NULL, touched_ns BIGINT NOT NULL, error TEXT
         )""",

@@ -130,6 +130,17 @@ probes = _table("probes", ("id",), id=sa.Text, body=sa.LargeBinary)
 # A stack per app, whose top is the active profile.
 activations = _table("activations", ("id",), id=sa.Integer, app=sa.Text, profile_id=sa.Text)
 
+# The runs that are being recovered, and by which process.
+leases = _table(
+    "leases",
+    ("run_id",),
+    run_id=sa.Text,
+    app=sa.Text,
+    machine=sa.Text,
+    pid=sa.BigInteger,
+    expires_ns=sa.BigInteger,
+)
+
 outbox = _table(
     "outbox",
     ("destination", "id"),

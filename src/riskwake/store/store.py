@@ -18,6 +18,7 @@ from riskwake.store.database import lock
 from riskwake.store.filters import RunFilter, conditions
 from riskwake.store.health import Health
 from riskwake.store.labels import Labels
+from riskwake.store.leases import Leases
 from riskwake.store.migrations import open_database
 from riskwake.store.outbox import Outbox
 from riskwake.store.profiles import Profiles
@@ -37,6 +38,7 @@ class Store:
         self.labels = Labels(self._database)
         self.profiles = Profiles(self._database)
         self.reviews = Reviews(self._database)
+        self.leases = Leases(self._database)
         self.outbox = Outbox(self._database)
         self._health = Health(self._database)
         self.backfill()
