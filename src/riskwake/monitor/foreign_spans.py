@@ -10,9 +10,10 @@ from opentelemetry.trace import SpanContext, StatusCode
 from riskwake.formats import spans
 from riskwake.formats.dialects.observation import Message, Observation
 from riskwake.formats.dialects.observe import observe
-from riskwake.formats.otlp.span import Span
+from riskwake.formats.otlp.span import Span, scoped
 from riskwake.formats.profile_file import load_profile
 from riskwake.model.events import Event
+from riskwake.model.run import Run
 from riskwake.model.step import Step
 from riskwake.monitor.local import Local, open_local
 from riskwake.monitor.privacy import Privacy
@@ -95,7 +96,9 @@ def _span(span: ReadableSpan) -> Span:
         span.start_time or 0,
         span.end_time or 0,
         _plain(span.attributes or {}),
-        span.resource.attributes,
+        scoped(
+            span.resource.attributes, scope.name if (scope := span.instrumentation_scope) else ""
+        ),
         (span.status.description or "") if failed else None,
         [_ids(link.context) for link in span.links],
         [(event.name, _plain(event.attributes or {})) for event in span.events],
@@ -123,7 +126,12 @@ def _private(span: Observation, privacy: Privacy) -> Observation:
         # A short text could be found again from its fingerprint.
         return message.replace(prompt=None, **{name: getattr(step, name) for name in _TEXT_FIELDS})
 
+    run = privacy.run(
+        Run(id="any", metadata=span.metadata, agents=[span.spec] if span.spec else ())
+    )
     return span.replace(
+        metadata=run.metadata,
+        spec=run.agents[0] if run.agents else None,
         task=privacy.text(span.task),
         error_message=privacy.text(span.error_message),
         message=span.message and cleaned(span.message),

@@ -14,6 +14,7 @@ from riskwake.monitor.privacy import Privacy
 from riskwake.monitor.settings import Settings
 from riskwake.monitor.sinks.weights import weight
 from riskwake.pipeline.metrics.pipeline import observe_lag
+from riskwake.store import forking  # noqa: F401  # not in the background, where a fork could miss it
 from riskwake.store.location import is_postgresql, max_bytes
 from riskwake.util.background import Worker
 from riskwake.util.faults import contained, losing, losses, warn_once
