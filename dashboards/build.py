@@ -339,9 +339,12 @@ def health() -> Dashboard:
         *backlog(here),
         chart(
             "Spans",
-            "A duplicate is a harmless resend. A rejected span is lost.",
+            "A duplicate is a harmless resend. A rejected span is lost, and an unread one's text.",
             "cps",
-            {"{{result}}": rate("spans_total", here, "result")},
+            {
+                "{{result}}": rate("spans_total", here, "result"),
+                "unread": rate("unread_spans_total", here),
+            },
         ),
         chart(
             "OTLP requests",

@@ -1,4 +1,4 @@
-# Merge this into a Collector's configuration, to copy its traces to riskwake.
+# Merge this into a Collector's configuration, to copy its traces and GenAI events to riskwake.
 receivers:
   otlp:
     protocols:
@@ -16,5 +16,9 @@ service:
   pipelines:
     # No sampling here: a run with spans missing is scored without them.
     traces/riskwake:
+      receivers: [otlp]
+      exporters: [otlphttp/riskwake]
+    # Some instrumentations send message text, and evaluations, as log events.
+    logs/riskwake:
       receivers: [otlp]
       exporters: [otlphttp/riskwake]

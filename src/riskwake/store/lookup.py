@@ -30,6 +30,15 @@ def owners(connection: sa.Connection, names: Collection[str]) -> dict[str, str]:
     return found | {run_id: run_id for (run_id,) in select_among(connection, runs.c.id, names)}
 
 
+def judged(
+    connection: sa.Connection, names: Collection[str], app: str | None = None
+) -> dict[str, str]:
+    """The run that feedback on each name is about. It may also name a thread."""
+    found = owners(connection, names)
+    threads = {name: latest_in(connection, name, app) for name in names if name not in found}
+    return found | {name: run_id for name, run_id in threads.items() if run_id}
+
+
 def latest_in(connection: sa.Connection, conversation_id: str, app: str | None) -> str | None:
     """The newest run that has returned, since that is what a user judges; else the newest."""
     query: sa.Select[str] = sa.select(runs.c.id).where(runs.c.conversation_id == conversation_id)

@@ -82,6 +82,11 @@ class Store:
         with self._database.reading() as connection:
             return lookup.resolve(connection, run_id)
 
+    def judged_run(self, name: str, app: str | None = None) -> str | None:
+        """The run that feedback on this id is about. `app` tells apart threads of one id."""
+        with self._database.reading() as connection:
+            return lookup.judged(connection, [name], app).get(name)
+
     def latest_in(self, conversation_id: str, app: str | None = None) -> str | None:
         """The id of the thread's newest run that has returned, or else of its newest."""
         with self._database.reading() as connection:
