@@ -85,6 +85,7 @@ def test_a_fit_is_compared_with_the_server_s_profile_and_a_second_keeps_that(pag
             server.post(f"/api/v1/runs/{trace.id}/feedback", json={"success": not n % 2})
         page.goto(f"{server.url}/calibration")
         expect(page.get_by_text(f"Profile {default.id} is the server's own")).to_be_visible()
+        expect(page.get_by_role("link", name="A fit would help")).to_be_visible()
         fit(page)
         compared = page.locator(".fit th")
         expect(compared).to_have_text(["", default.id[:8], "This fit"])

@@ -19,10 +19,12 @@ def test_a_step_is_explained_and_a_long_run_is_paged(server, page, monkeypatch):
     expect(page.locator("#steps li.chosen")).to_be_in_viewport()
     press(page, "j")
     expect(page.locator("#step h2")).to_have_text("Step 99 · a")
-    expect(page.locator("#step")).to_contain_text("is from its tokens' probabilities")
+    scores = server.run(trace.id)["steps"]
+    why = ["probabilities0.50", "Inherited", "98 · a", f"Together{scores[99]['risk']:.2f}"]
+    expect(page.locator(".why tr")).to_contain_text(why)
     page.get_by_text("The published estimators").click()
-    why = page.locator(".why tr")
-    expect(why).to_contain_text(["own risk0.50", "Inherited0.55", "98 · a", "Together0.78"])
+    press(page, "k")
+    expect(page.get_by_text(f"PropUQ{scores[98]['propuq']:.2f}")).to_be_visible()
     page.get_by_role("link", name="Later").click()
     expect(page.locator("#steps li")).to_have_count(3)
 

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from riskwake.locate.drift import MIN_RUNS
 from riskwake.pipeline.calibration import health
+from riskwake.pipeline.calibration.advice import why_fit
 from riskwake.pipeline.calibration.reviewer import measure_reviewer
 from riskwake.server.dependencies import Served, needs
 from riskwake.server.pages.rendering import ChosenApp, render
@@ -41,6 +42,7 @@ def calibration(request: Request, service: Served, app: ChosenApp) -> Response:
         history=history,
         version=version_of(history),
         job=job,
+        why_fit=why_fit(store, app),
         latest=latest,
         latest_helps=any(each.in_use for each in capabilities(stock, fitted)),
         offered={fit.profile_id for fit in offered},
