@@ -9,8 +9,10 @@ from riskwake.pipeline.intake.intake import Intake
 from riskwake.pipeline.intake.profile_cache import ProfileCache
 from riskwake.pipeline.interrupted import close_interrupted
 from riskwake.pipeline.metrics import calibration, causes, pipeline, runs
+from riskwake.review.selection import Selector
 from riskwake.server.profile_use import profile_in_use
 from riskwake.server.receiver import Receiver
+from riskwake.server.reviews import ReviewWorker
 from riskwake.server.settings import ServerSettings
 from riskwake.store.location import is_postgresql
 from riskwake.store.store import Store
@@ -32,7 +34,10 @@ class Service:
         self.store = Store(settings.store, idle_seconds=idle_seconds)
         self.profiles = ProfileCache(self.store.profiles, settings.profile)
         self._dispatcher = AlertDispatcher(self.store.outbox, settings.destinations, settings.url)
-        self.intake = Intake(self.store, self.profiles, self._dispatcher)
+        reviewer = settings.reviewer
+        selector = Selector(reviewer.share, reviewer.riskiest) if reviewer else None
+        self.intake = Intake(self.store, self.profiles, self._dispatcher, selector)
+        self.reviewing = ReviewWorker(reviewer, self.store, self.intake) if reviewer else None
         self.receiver = Receiver(self.intake.accept, settings.max_body_bytes)
         # Measuring PostgreSQL's size reads every table.
         between_prunings = 600 if is_postgresql(settings.store) else 15
@@ -43,6 +48,7 @@ class Service:
             Periodic("leases", 15, self._close_interrupted),
             Periodic("tidying", 600, self.store.tidy),
             Periodic("calibration", MEASURE_SECONDS, self._measure),
+            *(self.reviewing.chores if self.reviewing else ()),
         )
 
     def start(self) -> None:

@@ -12,6 +12,7 @@ from riskwake.model.errors import InputError
 from riskwake.model.profile import Profile
 from riskwake.pipeline.alerts.destinations import Destination
 from riskwake.pipeline.intake.intake import IDLE_SECONDS
+from riskwake.review.reviewer import Reviewer
 from riskwake.server.access import Tokens
 from riskwake.store.location import is_postgresql, max_bytes
 from riskwake.util.http import is_web_address
@@ -36,6 +37,7 @@ class ServerSettings:
     tls_cert: Path | None = None
     tls_key: Path | None = None
     profile: Profile | None = None
+    reviewer: Reviewer | None = None
     destinations: Sequence[Destination] = ()
     idle_seconds: float = IDLE_SECONDS
     max_age_seconds: float | None = None

@@ -35,7 +35,7 @@ def failure_of(run: Run, *, alarmed: bool) -> Failure | None:
 
 def causes_of(stored: StoredRun, attempt: int) -> set[tuple[str, str]]:
     """The agent, tool and kinds behind a failed attempt, each as a facet and its value."""
-    pairs, review = stored.attempt(attempt), _review_of(stored, attempt)
+    pairs, review = stored.attempt(attempt), stored.review_of(attempt)
     causes = {("kind", each.rule) for _, scores in pairs for each in scores.findings}
     if review and review.failed and review.kind:
         causes.add(("kind", review.kind))
@@ -52,12 +52,6 @@ def causes_of(stored: StoredRun, attempt: int) -> set[tuple[str, str]]:
         if step.kind == "agent" and len(called := {call.name for call in step.tool_calls}) == 1:
             causes.add(("tool", called.pop()))
     return causes
-
-
-def _review_of(stored: StoredRun, attempt: int) -> Review | None:
-    if stored.review and stored.review.attempt == attempt:
-        return stored.review
-    return stored.run.attempts[attempt].review if stored.run.attempts else None
 
 
 def _decisive(stored: StoredRun, attempt: int, pairs: Pairs, review: Review | None) -> Step | None:

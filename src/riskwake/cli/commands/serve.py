@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from riskwake.cli.option_groups import with_option_groups
 from riskwake.cli.options import StoreUrl
+from riskwake.cli.reviewer_options import ReviewerFlags, ReviewSampleFlags
 from riskwake.formats.profile_file import load_profile
 from riskwake.model.errors import InputError
 from riskwake.store.location import max_bytes, store_url
@@ -29,6 +31,7 @@ riskwake serve --role worker --broker redis://valkey:6379 --store postgresql://r
 Tokens and alerts' destinations are set in the environment: see docs/server.md."""
 
 
+@with_option_groups
 def serve(
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="For OTLP/HTTP, the API and the pages.")
@@ -81,6 +84,9 @@ def serve(
     max_backlog: Annotated[
         int, typer.Option(min=1, help="The entries in the broker past which spans are refused.")
     ] = 20_000,
+    *,
+    reviewer: ReviewerFlags,
+    sample: ReviewSampleFlags,
 ) -> None:
     """Receive spans, score and store their runs, and serve the pages, API and metrics."""
     require_extra("server", "the server")
@@ -104,6 +110,7 @@ def serve(
         tls_key=tls_key and tls_key.expanduser(),
         profile=None if profile is None else load_profile(profile),
         destinations=[*destinations_from_environment(), *map(_hook, dict.fromkeys(hook or ()))],
+        reviewer=sample.load(reviewer),
         idle_seconds=idle_seconds,
         max_age_seconds=retain_days * 86_400 if retain_days else None,
         max_store_bytes=store_max_mb * 2**20 if store_max_mb else max_bytes(),
