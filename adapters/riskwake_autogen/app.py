@@ -25,6 +25,8 @@ class _Watch:
     conversation_id: str = ""
     opening: object = None
     """The conversation's first message. After a reset, or with another state loaded, it differs."""
+    spent: str | None = None
+    """What a call with no task must not repeat, since it goes on with an unfinished re-run."""
 
     def __deepcopy__(self, memo: object) -> "_Watch":
         """A copy of the app has its own conversation, and reports to the same place."""
@@ -109,7 +111,7 @@ async def _drive(
         invocation.hold(False)
         invocation.archive.close()
         with watch.watcher.contained():
-            watch.opening = internals.opening(app)
+            watch.opening, watch.spent = internals.opening(app), invocation.spent
     if failure is not None:
         raise failure
     if invocation.result is not None or not streams:
@@ -130,4 +132,5 @@ def _open(watch: _Watch, invoked: Invoked, streams: bool) -> Invocation | None:
         watch.conversation_id = os.urandom(16).hex()
     words = "\n\n".join(m if isinstance(m, str) else m.to_text() for m in listed)
     call = watch.watcher.open(input, task=words or None, conversation_id=watch.conversation_id)
-    return Invocation(call=call, invoked=invoked, streams=streams, task=listed)
+    spent = None if listed or opening != watch.opening else watch.spent
+    return Invocation(call=call, invoked=invoked, streams=streams, task=listed, spent=spent)

@@ -15,8 +15,8 @@ from autogen_agentchat.teams import BaseGroupChat
 from autogen_core import CancellationToken
 
 from riskwake.adapter import Barrier, Call, Recorder
+from riskwake.replay.frames import Frame
 from riskwake_autogen import internals, parts, state
-from riskwake_autogen.frames import Frame
 from riskwake_autogen.intercept import Invoked
 from riskwake_autogen.place import Place, restore_or_end
 from riskwake_autogen.scene import Scene, tells_of
@@ -44,6 +44,8 @@ class Invocation:
     reported_as: list[tuple[Exception, Exception]] = field(default_factory=list)
     """Each error that riskwake judged, and the RuntimeError that the caller is to get for it."""
     result: Any = None
+    spent: str | None = None
+    """What an earlier call's unfinished re-run left forbidden; then what this call's leaves."""
 
     def hold(self, held: bool) -> None:
         """Between executions the team is idle, but not free for another call."""
@@ -102,10 +104,7 @@ class TeamExecution:
         raise self._cause_of(failure)
 
     def reach(self, step_ids: Collection[str]) -> set[str]:
-        targets, steps = set(step_ids), self._root.steps
-        if outside := targets - steps:  # the task, which precedes all
-            return outside | steps
-        return steps - self._root.reopened(targets).steps
+        return self._root.reach(set(step_ids))
 
     def barriers(self) -> Sequence[Barrier]:
         return self._of.barriers
@@ -138,6 +137,8 @@ class TeamExecution:
             if of.archive.shared:
                 raise RuntimeError(_SHARED)
             await state.restore([*of.archive.start.values(), *self._left])
+        recorder = self._scene.recorder
+        of.spent = recorder.spent() if recorder.ended and self._left is None else None
         news = of.transcript.show(self._streamed) if self._withdrawn else []
         of.result = of.transcript.as_shown(self.output)
         return [*news, *of.transcript.notice()]
@@ -157,6 +158,8 @@ class TeamExecution:
         if self._earlier is None:
             with recorder.observing():
                 self._record_task(recorder)
+                if of.spent:
+                    recorder.presume(of.spent)
             await root.touch(of.invoked.owner)
         else:
             if not background:
@@ -173,7 +176,10 @@ class TeamExecution:
         archive = self._of.archive
         with following.recorder.observing():
             if not archive.shared:
-                self._left = [await archive.save(saved.part) for saved in archive.start.values()]
+                # Later executions may have run since, and reached more parts.
+                self._left = self._left or [
+                    await archive.save(s.part) for s in archive.start.values()
+                ]
                 return
         raise following.end(_SHARED if archive.shared else "the state could not be saved")
 

@@ -1,6 +1,7 @@
 """Where the adapter steps in."""
 
 import functools
+from typing import Any
 
 from autogen_agentchat.agents import CodeExecutorAgent
 from autogen_agentchat.base import ChatAgent, TerminationCondition
@@ -13,8 +14,8 @@ from autogen_core.models import ChatCompletionClient
 from autogen_core.tools import BaseStreamTool, BaseTool, Workbench
 
 from riskwake_autogen import internals, models, parts, teams, tools, turns
-from riskwake_autogen.intercept import Hook, family, intercept, on_new_subclass
-from riskwake_autogen.place import current_place
+from riskwake_autogen.intercept import Hook, Invoked, family, intercept, on_new_subclass
+from riskwake_autogen.place import Place, current_place
 
 _HOOKS: list[tuple[type, str, Hook]] = [
     (*internals.SELECT, teams.on_selection),
@@ -48,7 +49,11 @@ def install() -> None:
     for root, name in _ASIDES:
         for kind in family(root):
             if not parts.defined_in(kind, name, "autogen_core"):  # AutoGen's own ask no model
-                intercept(kind, name, models.on_aside)
+                intercept(kind, name, _on_aside)
+
+
+def _on_aside(place: Place, invoked: Invoked) -> Any:
+    return place.changing(invoked.owner, lambda: models.on_aside(place, invoked))
 
 
 @functools.cache

@@ -25,7 +25,7 @@ from autogen_agentchat.teams._group_chat._magentic_one._magentic_one_orchestrato
 from autogen_agentchat.teams._group_chat._sequential_routed_agent import SequentialRoutedAgent
 from autogen_core import AgentId, SingleThreadedAgentRuntime
 from autogen_core.model_context import ChatCompletionContext
-from autogen_core.tools import StaticWorkbench
+from autogen_core.tools import BaseStreamTool, BaseTool, StaticStreamWorkbench, StaticWorkbench
 
 HANDLE = (SequentialRoutedAgent, "on_message_impl")
 """Every message of a team's runtime, to its manager or to a participant."""
@@ -46,7 +46,7 @@ ATTRIBUTES: dict[type, str] = {
     CodeExecutorAgent: "_approval_func",
     ChatCompletionContext: "_messages",
     ExternalTermination: "_setted",
-    StaticWorkbench: "_override_name_to_original",
+    StaticWorkbench: "_override_name_to_original _tools",
 }
 
 Address = tuple[int, str]
@@ -217,6 +217,22 @@ def client_options(client: object) -> Mapping[str, Any]:
 def client_endpoint(client: object) -> str:
     """Where an OpenAI client sends its requests. For Azure this names the deployment."""
     return str(getattr(getattr(client, "_client", None), "base_url", ""))
+
+
+def validates_first(workbench: object, name: str) -> bool:
+    """Whether a call can fail short of `BaseTool.run` only by its name or its arguments."""
+    if type(workbench) not in (StaticWorkbench, StaticStreamWorkbench):
+        return False
+    assert isinstance(workbench, StaticWorkbench)
+    own_name = workbench._override_name_to_original.get(name, name)
+    return all(
+        isinstance(tool, BaseTool)
+        and not {"run", "run_json"} & vars(tool).keys()
+        and type(tool).run_json is BaseTool.run_json
+        and not isinstance(tool, BaseStreamTool)
+        for tool in workbench._tools
+        if tool.name == own_name
+    )
 
 
 def renamed_tools(workbench: object) -> Mapping[str, str]:

@@ -61,6 +61,10 @@ def defined_in(kind: type, method: str, package: str) -> bool:
     return str(getattr(getattr(kind, method), "__module__", "")).startswith(package)
 
 
+def is_autogens(owner: object) -> bool:
+    return type(owner).__module__.startswith("autogen_")
+
+
 def only_asks_and_calls(agent: ChatAgent) -> bool:
     """Whether a turn follows from its replies and results alone, and so can be resumed midway."""
     known = [kind.__module__ for kind in (AssistantAgent, MessageFilterAgent, SocietyOfMindAgent)]

@@ -1,57 +1,44 @@
 """A frame while it runs: where the hooks are, and what they do the same way."""
 
 import asyncio
-import time
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, Literal, TypeVar
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
+from typing import Any, NamedTuple, Self, TypeVar
 
-from riskwake.adapter import Barrier, Edge, Entry, Recorder, Step, ToolCall, speaker
+from riskwake.adapter import Barrier, Entry, Step, ToolCall, speaker
+from riskwake.replay.frames import Frame
+from riskwake.replay.journal import Journal
 from riskwake_autogen import parts, state
-from riskwake_autogen.frames import Frame, Kind, Recording
+from riskwake_autogen.own_state import noting_changes
 from riskwake_autogen.scene import Scene
-from riskwake_autogen.state import Part
+from riskwake_autogen.state import Part, Saved
 
 T = TypeVar("T")
 
-_NEW_WORK = ("selection", "turn", "model", "tool")
+
+class Recording(NamedTuple):
+    outputs: Sequence[Any]
+    state: Sequence[Saved]
+    """Of all that the work touched, as it left it."""
 
 
-class Place:
-    def __init__(self, scene: Scene, frame: Frame, parent: "Place | None" = None) -> None:
-        self.scene, self.frame, self.parent = scene, frame, parent
-        self.agent: str = parent.agent if parent else ""
+class Place(Journal):
+    def __init__(self, scene: Scene, frame: Frame, parent: Self | None = None) -> None:
+        super().__init__(scene.recorder, frame, parent)
+        self.scene = scene
         self.subject: Any = None
         """The team, agent or tool that is running."""
         self.dispatches: str | None = None
         """The name that a workbench was asked for, until its call reaches a tool."""
-        self.covered: bool = parent.covered if parent else False
-        """Inside a `once` or `Undo` call, whose declaration speaks for all that it calls."""
-        self.heads: tuple[str, ...] = ()
-        self.tails: tuple[str, ...] = ()
         self.said: str | None = None
         """The text of the last step of a child."""
         self.call_ids: set[str | None] = set()
-        self.started_ns = time.time_ns()
         self._over = False
-        self._line: tuple[Place, ...] = (*parent._line, self) if parent else (self,)
-        self._wave_heads: tuple[str, ...] = ()
         self._touched: dict[object, Part] = {}
-        self._expected = [] if self.replays else list(frame.children)
-        self._to_finish = {child: asyncio.Event() for child in self._expected if child.parallel}
+        self._to_finish = {child: asyncio.Event() for child in self.expected if child.parallel}
 
     @property
-    def recorder(self) -> Recorder:
-        return self.scene.recorder
-
-    @property
-    def kind(self) -> Kind:
+    def kind(self) -> str:
         return self.frame.kind
-
-    @property
-    def replays(self) -> bool:
-        """A rollback kept this work, so it must not be done again."""
-        return self.frame.recording is not None
 
     @property
     def outlived(self) -> bool:
@@ -61,38 +48,13 @@ class Place:
         """
         return self._over and self.kind != "team" and self.recorder.ended is not None
 
-    def begin_from(self, steps: Iterable[str]) -> None:
-        self.heads = self.tails = self._wave_heads = tuple(dict.fromkeys(steps))
+    def _child(self, frame: Frame) -> Self:
+        return type(self)(self.scene, frame, self)
 
-    @contextmanager
-    def enter(
-        self, kind: Kind, name: str = "", *, parallel: bool = False, resumable: bool = False
-    ) -> Iterator["Place"]:
-        """A child of this frame. Raises AttemptEnded if the attempt may not go on."""
-        frame = next((f for f in self._expected if (f.kind, f.name) == (kind, name)), None)
-        if frame is not None:
-            self._expected.remove(frame)
-        else:
-            frame = Frame(kind, name, parallel, resumable)
-            self.frame.children.append(frame)
-        child = Place(self.scene, frame, self)
-        child.begin_from(self._wave_heads if parallel else self.tails)
-        self.scene.frames_open += 1
-        try:
-            if kind in _NEW_WORK and not child.replays:
-                self.recorder.proceed(quiet=self.scene.frames_open == len(self._line))
-            yield child
-        finally:
-            self.scene.frames_open -= 1
-            self._left(child)
-
-    def _left(self, child: "Place") -> None:
+    def _left(self, child: Self) -> None:
         child._over = True
         if self.kind != "team":  # there, only messages lead from one turn to another
-            kept = (step for step in self.tails if step not in child.heads)
-            self.tails = tuple(dict.fromkeys((*kept, *child.tails)))
-            if not child.frame.parallel:
-                self._wave_heads = self.tails
+            super()._left(child)
         child.release_children()
         if finished := self._to_finish.pop(child.frame, None):
             finished.set()
@@ -123,35 +85,29 @@ class Place:
 
     async def aside(self, work: Callable[[], Awaitable[T]]) -> T:
         """Runs work that a re-run does afresh, so its frame is in no record."""
-        child = Place(self.scene, Frame("aside"), self)
+        child = self._child(Frame("aside"))
         child.begin_from(self.tails)
         try:
             return await child.run(work)
         finally:
             child._over = True
 
-    def edges(self, evidence: str = "prompt") -> list[Edge]:
-        return [Edge(parent=step, evidence=evidence) for step in self.tails]
-
-    def record(self, agent: str, content: Any, **fields: Any) -> Step:
-        fields = {"edges": self.edges(), "started_ns": self.started_ns, **fields}
-        return self.adopt(self.recorder.record(self.recorder.draft(agent, content, **fields)))
+    async def changing(self, owner: object, work: Callable[[], Awaitable[T]]) -> T:
+        """Runs a method of a model context or a condition, and notes which fields it changes."""
+        archive = self.scene.archive
+        if archive is None or parts.is_autogens(owner):
+            return await work()
+        return await noting_changes(work(), parts.attributes(owner), archive.changed[id(owner)])
 
     def adopt(self, step: Step) -> Step:
-        """Makes a recorded step this frame's."""
-        self.own(step.id)
-        self.tails = (step.id,)
+        super().adopt(step)
         if step.kind == "agent":
             self.scene.authors[step.id] = step.agent
         if self.parent is not None:
             self.parent.said = step.content
         return step
 
-    def own(self, step_id: str) -> None:
-        for place in self._line:
-            place.frame.steps.add(step_id)
-
-    def admit(self, group: Literal["tools", "nodes"], call: ToolCall, step_id: str) -> Entry | None:
+    def admit(self, group: Any, call: ToolCall, step_id: str) -> Entry | None:
         """Asks the ledger. Raises AttemptEnded if the call must not be made."""
         entry = self.recorder.admit(group, call, step_id, covered=self.covered)
         if entry is not None:
@@ -189,8 +145,7 @@ class Place:
             with self.recorder.observing():
                 touched = (*self._touched.values(), *changed)
                 recording = Recording(outputs, [await archive.save(part) for part in touched])
-        self.frame.tails, self.frame.recording = self.tails, recording
-        self.frame.finished_at = self.frame.finished_at or time.perf_counter_ns()
+        self.close(recording)
 
     async def replay(self) -> Sequence[Any]:
         """Puts all as the kept work left it, and returns what it gave."""
@@ -220,7 +175,7 @@ class Place:
             place._touched[part.key] = part
 
 
-async def restore_or_end(scene: Scene, saved: Iterable[state.Saved]) -> None:
+async def restore_or_end(scene: Scene, saved: Iterable[Saved]) -> None:
     with scene.recorder.observing():
         return await state.restore(saved, scene.twins)
     raise scene.end("the state could not be restored")

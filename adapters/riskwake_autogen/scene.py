@@ -30,7 +30,6 @@ class Scene:
     """By the id of each agent step."""
     last_turns: dict[int, tuple[str, ...]] = field(default_factory=dict)
     errors: list[Exception] = field(default_factory=list)
-    frames_open: int = 0
     people_asked: int = 0
     """How many are yet to answer."""
     stopped_from_outside: bool = False

@@ -4,8 +4,7 @@ A team's own `save_state` forgets much, and is consistent only between runs. So 
 by itself, at a moment when it is at rest: an agent after its turn, a manager after its choice.
 """
 
-import sys
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -23,6 +22,7 @@ from autogen_core.models import (
 
 from riskwake.adapter import Snapshot
 from riskwake_autogen import internals, parts
+from riskwake_autogen.own_state import Path, put_back
 
 MESSAGES = (
     BaseMessage,
@@ -48,6 +48,8 @@ class Part(NamedTuple):
 class Saved(NamedTuple):
     part: Part
     snapshot: Snapshot[Any]
+    changed: Mapping[int, set[Path]]
+    """The archive's, which grows as the call goes on."""
 
 
 def parts_of(members: Iterable[object]) -> Iterator[Part]:
@@ -72,6 +74,8 @@ class Archive:
         """Each part as it was before the call first reached it."""
         self.shared = False
         """Another call has used one of the same model contexts or custom agents meanwhile."""
+        self.changed: defaultdict[int, set[Path]] = defaultdict(set)
+        """By the id of each context and condition, the entries that its methods changed."""
         self._latest: dict[tuple[int, Aspect], Snapshot[Any]] = {}
         self._claimed: list[object] = []
 
@@ -79,8 +83,8 @@ class Archive:
         new = {part.key: await self.save(part) for part in found if part.key not in self.start}
         # The earliest are restored last: two parts may share a context, which has changed since.
         self.start = new | self.start if new else self.start
-        for part, _ in new.values():
-            for holder in _holders_of_state(part):
+        for saved in new.values():
+            for holder in _holders_of_state(saved.part):
                 self._claimed.append(holder)
                 if (user := self._users.get(id(holder), self)) is not self:
                     self.shared = user.shared = True
@@ -89,7 +93,7 @@ class Archive:
     async def save(self, part: Part) -> Saved:
         snapshot = Snapshot(await _read(part), self._latest.get(part.key), immutable=_IMMUTABLE)
         self._latest[part.key] = snapshot
-        return Saved(part, snapshot)
+        return Saved(part, snapshot, self.changed)
 
     def close(self) -> None:
         for holder in self._claimed:
@@ -105,8 +109,13 @@ def _holders_of_state(part: Part) -> Iterator[object]:
 
 async def restore(state: Iterable[Saved], twins: Mapping[int, Any] | None = None) -> None:
     """With `twins`, onto the copies that it gives for the ids of the originals."""
-    for (owner, aspect), snapshot in state:
-        await _write(Part(twins[id(owner)] if twins else owner, aspect), snapshot.restore())
+    originals = {id(twin): original for original, twin in (twins or {}).items()}
+    for (owner, aspect), snapshot, changed in state:
+        if twins:
+            changed = {twin: changed.get(original, set()) for twin, original in originals.items()}
+        await _write(
+            Part(twins[id(owner)] if twins else owner, aspect), snapshot.restore(), changed
+        )
 
 
 async def _read(part: Part) -> Any:
@@ -129,7 +138,7 @@ async def _read(part: Part) -> Any:
     return {"own": own, "contexts": contexts}
 
 
-async def _write(part: Part, data: Any) -> None:
+async def _write(part: Part, data: Any, changed: Mapping[int, set[Path]]) -> None:
     owner = part.owner
     if part.aspect == "inboxes":
         for position, inbox in enumerate(await internals.inboxes(owner)):
@@ -137,7 +146,7 @@ async def _write(part: Part, data: Any) -> None:
         return
     if part.aspect == "conditions":
         for position, condition in enumerate(_conditions(owner)):
-            _put_back(parts.attributes(condition), data[position])
+            _put_back(condition, data[position], changed.get(id(condition), set()))
         return
     if part.aspect == "manager":
         owner = await internals.manager(owner)
@@ -154,7 +163,7 @@ async def _write(part: Part, data: Any) -> None:
         if _saves(context):
             await context.load_state(saved)
         else:
-            _put_back(parts.attributes(context), saved)
+            _put_back(context, saved, changed.get(id(context), set()))
 
 
 def _conditions(team: BaseGroupChat) -> list[TerminationCondition]:
@@ -162,27 +171,12 @@ def _conditions(team: BaseGroupChat) -> list[TerminationCondition]:
     return [c for c in parts.conditions(team) if not isinstance(c, ExternalTermination)]
 
 
-def _put_back(fields: dict[Any, Any], data: Mapping[Any, Any]) -> None:
-    """A container that the app holds too, such as its store of sessions, stays the app's."""
-    for name, saved in data.items():
-        if _is_shared(fields, name):
-            if _may_be_history(saved) and _may_be_history(fields[name]):
-                fields[name][:] = saved
-        elif type(saved) is dict and type(fields.get(name)) is dict:
-            _put_back(fields[name], saved)
-            fields[name] = {key: fields[name][key] for key in saved}
-        else:
-            fields[name] = saved
-
-
-def _is_shared(fields: dict[Any, Any], name: Any) -> bool:
-    """Nothing but the count of references tells the owner's own container from a lent one."""
-    is_container = isinstance(fields.get(name), list | dict | set | deque)
-    return is_container and _references(fields, name) > _references({name: []}, name)
-
-
-def _references(fields: dict[Any, Any], name: Any) -> int:
-    return sys.getrefcount(fields[name])
+def _put_back(owner: object, data: Mapping[str, Any], changed: set[Path]) -> None:
+    fields = parts.attributes(owner)
+    histories = {
+        (name,) for name in data if all(map(_may_be_history, (data[name], fields.get(name))))
+    }
+    put_back(fields, data, changed | histories)
 
 
 def _saves(context: ChatCompletionContext) -> bool:

@@ -146,13 +146,17 @@ async def on_selection(place: Place, invoked: Invoked) -> Any:
 
 async def on_condition(place: Place, invoked: Invoked) -> Any:
     if place.kind != "team":
-        return await invoked()
+        return await on_own_method(place, invoked)
     with place.enter("condition") as here:
         if here.replays:
             return (await here.replay())[0]
-        if (stop := await here.run(invoked)) is None:
+        if (stop := await here.run(on_own_method, here, invoked)) is None:
             await here.finish([None], [Part(place.subject, "conditions")])
         return stop
+
+
+async def on_own_method(place: Place, invoked: Invoked) -> Any:
+    return await place.changing(invoked.owner, invoked)
 
 
 def on_switch_reset(place: Place, invoked: Invoked) -> Any:

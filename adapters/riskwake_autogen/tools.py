@@ -1,21 +1,32 @@
 """The hooks on tools: a step for each result, and no call that the ledger forbids."""
 
-import copy
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing, suppress
-from typing import Any
+from contextlib import aclosing
+from typing import Any, NamedTuple
 
 from autogen_agentchat.messages import ToolCallExecutionEvent
 from autogen_core.code_executor import CodeExecutor, CodeResult
 from autogen_core.tools import TextResultContent, ToolResult
 
-from riskwake.adapter import Edge, ToolCall, plain
+from riskwake.adapter import ToolCall
+from riskwake.replay.copies import Copy
+from riskwake.replay.tool_call import declaration
+from riskwake.replay.value_key import ValueKey
 from riskwake_autogen import internals
 from riskwake_autogen.intercept import Invoked
 from riskwake_autogen.place import Place
 from riskwake_autogen.streams import holding_back, is_token, last, stream_of
 
 CODE_TOOL = "execute_code"
+
+
+class _Use(NamedTuple):
+    name: str
+    arguments: Any
+    tool: object
+    """None until a workbench has found it."""
+    id: str | None = None
+    workbench: object = None
 
 
 def on_workbench(place: Place, invoked: Invoked) -> Any:
@@ -48,8 +59,8 @@ def on_code(place: Place, invoked: Invoked) -> Any:
         part_of_a_call and not _has_effects(place, CODE_TOOL, undeclared=place.outlived)
     ):
         return invoked()
-    call = _call(place, CODE_TOOL, invoked.argument(0, "code_blocks"))
-    return last(_use(place, call, invoked.owner, invoked.as_stream()))
+    use = _Use(CODE_TOOL, invoked.argument(0, "code_blocks"), invoked.owner)
+    return last(_use(place, use, invoked.as_stream()))
 
 
 async def note_failures(place: Place, event: ToolCallExecutionEvent) -> None:
@@ -64,14 +75,14 @@ async def note_failures(place: Place, event: ToolCallExecutionEvent) -> None:
                     await here.replay()
                     continue
                 call = ToolCall(name=result.name, id=result.call_id)
-                _record(here, call, here.recorder.new_id(), result.content, "ToolError")
+                fields = {"answers": call, "error": "ToolError", "edges": here.edges("call")}
+                here.record(call.name, result.content, kind="tool", **fields)
                 await here.finish(())
 
 
 def _has_effects(place: Place, name: str, *, undeclared: bool) -> bool:
-    recovery = place.recorder.settings.recover
-    declaration = recovery.tools.get(name) if recovery else None
-    return undeclared if declaration is None else declaration != "repeat"
+    declared = declaration(place.recorder, name)
+    return undeclared if declared is None else declared != "repeat"
 
 
 def _needs_no_step(place: Place, name: str) -> bool:
@@ -91,27 +102,19 @@ def _is_accounted_for(place: Place, tool: Any) -> bool:
     return place.subject is tool or internals.is_handoff(place.subject, tool)
 
 
-def _call(place: Place, name: str, arguments: Any, call_id: str | None = None) -> ToolCall:
-    with place.recorder.observing():
-        return ToolCall(name=name, arguments=plain(arguments), id=call_id)
-    # Arguments that cannot be read match no earlier call, which is the safe side.
-    return ToolCall(name=str(name), arguments=place.recorder.new_id())
-
-
 def _directly(
     place: Place, invoked: Invoked, items: AsyncGenerator[Any, None]
 ) -> AsyncGenerator[Any, None]:
-    call = _call(place, invoked.owner.name, invoked.argument(0, "args"))
-    return _use(place, call, invoked.owner, items)
+    return _use(place, _Use(invoked.owner.name, invoked.argument(0, "args"), invoked.owner), items)
 
 
 async def _through_workbench(
     place: Place, invoked: Invoked, items: AsyncGenerator[Any, None]
 ) -> AsyncGenerator[Any, None]:
     name, arguments = invoked.argument(0, "name"), invoked.argument(1, "arguments")
-    call = _call(place, name, arguments or {}, invoked.argument(3, "call_id"))
+    use = _Use(name, arguments or {}, None, invoked.argument(3, "call_id"), invoked.owner)
     try:
-        async with aclosing(_use(place, call, None, items)) as outputs:
+        async with aclosing(_use(place, use, items)) as outputs:
             async for output in outputs:
                 yield output
     except BaseException as error:
@@ -122,13 +125,14 @@ async def _through_workbench(
 
 
 async def _use(
-    place: Place, call: ToolCall, tool: object, items: AsyncGenerator[Any, None]
+    place: Place, use: _Use, items: AsyncGenerator[Any, None]
 ) -> AsyncGenerator[Any, None]:
-    place.call_ids.add(call.id)
-    with place.enter("tool", call.signature, parallel=True) as here:
-        here.subject, here.dispatches = tool, call.name if tool is None else None
+    place.call_ids.add(use.id)
+    key = (use.name, ValueKey(use.arguments)) if place.recorder.recovers else use.name
+    with place.enter("tool", key, parallel=True) as here:
+        here.subject, here.dispatches = use.tool, use.name if use.tool is None else None
         source = (
-            stream_of(_copied(await here.replay())) if here.replays else _perform(here, call, items)
+            stream_of(_copied(await here.replay())) if here.replays else _perform(here, use, items)
         )
         async with aclosing(source):
             async for item in source:
@@ -136,12 +140,11 @@ async def _use(
 
 
 async def _perform(
-    here: Place, call: ToolCall, items: AsyncGenerator[Any, None]
+    here: Place, use: _Use, items: AsyncGenerator[Any, None]
 ) -> AsyncGenerator[Any, None]:
-    step_id = here.recorder.new_id()
-    entry = here.admit("tools", call, step_id)
-    if entry is not None and entry.done:
-        source = stream_of(_copied(await here.repeat(entry.receipt)))
+    guard = here.guard(use.name, use.arguments, call_id=use.id)
+    if guard.answered:
+        source = stream_of(_copied(await here.repeat(guard.receipt)))
     else:
         source = here.iterate(items)
     outputs: list[Any] = []
@@ -152,31 +155,18 @@ async def _perform(
                     outputs.append(item)
                 yield item
     except Exception as failure:
-        with here.recorder.observing():
-            here.scene.is_news(failure)
-            _record(here, call, step_id, str(failure), type(failure).__name__)
+        here.scene.is_news(failure)
+        here.record_tool(guard, str(failure), type(failure).__name__)
         raise
     with here.recorder.observing():
         outputs = _copied(outputs) if here.scene.archive else outputs
         content, error = _told(outputs[-1] if outputs else None)
-        _record(here, call, step_id, content, error)
+        here.record_tool(guard, content, error)
         await here.finish(outputs)
-        if entry is not None and not entry.done and error is None:
-            entry.complete(content, here.frame.recording)
-
-
-def _record(here: Place, call: ToolCall, step_id: str, content: Any, error: str | None) -> None:
-    edges = {step: Edge(parent=step, evidence="control") for step in here.tails}
-    edges |= {step: Edge(parent=step, evidence="call") for step in here.heads}
-    here.record(
-        call.name,
-        content,
-        id=step_id,
-        kind="tool",
-        answers=call,
-        error=error,
-        edges=list(edges.values()),
-    )
+        if error is None:
+            guard.succeeded(content, here.frame.recording, copy=False)
+        elif here.dispatches and internals.validates_first(use.workbench, use.name):
+            guard.rejected()
 
 
 def _told(output: Any) -> tuple[Any, str | None]:
@@ -190,6 +180,4 @@ def _told(output: Any) -> tuple[Any, str | None]:
 
 def _copied(outputs: Sequence[Any]) -> list[Any]:
     """A caller may edit the result, as CodeExecutorAgent does."""
-    with suppress(Exception):  # such as a response that holds a connection
-        return [*outputs[:-1], *copy.deepcopy(outputs[-1:])]
-    return list(outputs)
+    return [*outputs[:-1], *Copy(outputs[-1:]).restore()]

@@ -7,6 +7,7 @@ each kept task with the writes that it made the first time.
 import asyncio
 from collections.abc import AsyncGenerator, Collection, Iterable, Sequence
 from contextlib import aclosing, closing
+from functools import partial
 from typing import Any, Self
 
 from langchain_core.runnables import RunnableConfig
@@ -15,16 +16,18 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from langgraph.types import Command
 
 from riskwake.adapter import Barrier, Edge, Recorder
+from riskwake.replay.copies import USED_UP, Copy, is_used_up_by_reading
+from riskwake.replay.tool_call import must_save
 from riskwake_langgraph import internals
 from riskwake_langgraph.chunks import ChunkFormat
-from riskwake_langgraph.copies import Copy
 from riskwake_langgraph.frames import Frame
 from riskwake_langgraph.intercept import Interception
 from riskwake_langgraph.internals import EXECUTION_KEY, SAVER_KEY, Loop
 from riskwake_langgraph.invocation import Invocation
 from riskwake_langgraph.messages import users_turn
 from riskwake_langgraph.relay import Relay
-from riskwake_langgraph.saver import RewoundSaver, address, ask
+from riskwake_langgraph.saver import RewoundSaver
+from riskwake_langgraph.thread import address
 from riskwake_langgraph.trail import Trail
 
 
@@ -51,8 +54,6 @@ class GraphExecution:
         if not self._is_first:
             assert invocation.original_input is not None
             self._input = invocation.original_input.restore()
-            if invocation.saver:
-                self._rewound = RewoundSaver(invocation.saver, invocation.heads, self._bounds)
         default_mode = "values" if invocation.nested else invocation.graph.stream_mode
         self._relay = relay or Relay(ChunkFormat(default_mode, invocation.options))
 
@@ -64,6 +65,9 @@ class GraphExecution:
                 self._record_input(recorder)
                 if recovers:
                     await self._remember_start(recorder)
+        elif of.thread:
+            has_acted = partial(must_save, recorder)
+            self._rewound = RewoundSaver(of.thread, recorder.number, self._bounds, has_acted)
         self.trail = Trail(recorder, self._root, of.call.host, of.computed, keeps_writes=recovers)
         chunks = of.stream(self._input, self._config(recorder), **of.options)
         try:
@@ -86,16 +90,17 @@ class GraphExecution:
             self.trail.over = True
 
     def exiting(self, loop: Loop, error: BaseException | None) -> None:
+        thread = self._of.thread
         if loop.runs(self._of.graph):
             self.paused = isinstance(error, GraphInterrupt)
             self.output = loop.output(self._of.graph)
-            if self._is_first:
-                self._of.left_at = loop.checkpoint_id
+            if self._is_first and thread:
+                thread.left_at = loop.checkpoint_id
             if not self._background:
                 self._of.call.mark_pause(loop.checkpoint_id)
-        elif self._is_first and self._of.saver and loop.has_memory:
+        elif thread and not self._background and loop.has_memory:
             memory = address({"configurable": loop.configurable}, None)
-            self._of.memories[memory["configurable"]["checkpoint_ns"]] = memory
+            thread.memories[memory["configurable"]["checkpoint_ns"]] = memory
 
     def reach(self, step_ids: Collection[str]) -> set[str]:
         targets = set(step_ids)
@@ -139,17 +144,11 @@ class GraphExecution:
 
     async def adopt(self) -> Iterable[Any]:
         of = self._of
-        if of.half_written:
-            raise RuntimeError("the checkpointer failed while a re-run was being saved")
-        if self._rewound is not None and of.saver is not None:
-            latest = await ask(of.saver, of.is_async, "get_tuple", of.thread)
-            if latest is not None and latest.checkpoint["id"] != of.left_at:
-                raise RuntimeError("another call changed the thread during the recovery")
-            commit = self._rewound.commit(of.is_async, of.memories.values())
-            try:
-                await (asyncio.shield(commit) if of.is_async else commit)
-            finally:
-                of.half_written = self._rewound.committing
+        if of.thread and of.thread.written_by > self.trail.recorder.number:
+            raise RuntimeError("a later re-run has been saved to the thread")
+        if self._rewound is not None:
+            commit = self._rewound.commit(of.is_async)
+            await (asyncio.shield(commit) if of.is_async else commit)
         return self._relay.conclude(self.trail.recorder.number, self.output)
 
     def _approved(self) -> list[Frame]:
@@ -167,19 +166,22 @@ class GraphExecution:
     async def _remember_start(self, recorder: Recorder) -> None:
         of = self._of
         of.original_input = Copy(of.input)
-        if of.saver is None:
-            return
-        latest = await ask(of.saver, of.is_async, "get_tuple", of.thread)
-        heads: dict[str | None, Copy[Any]] = {None: Copy(latest)}
         effective = internals.effective_config(of.graph, of.config)
+        own = [v for k, v in effective["configurable"].items() if not str(k).startswith("__")]
+        if not of.original_input.faithful or is_used_up_by_reading(
+            [own, of.options.get("context")]
+        ):
+            recorder.unsound = USED_UP
+        if (thread := of.thread) is None:
+            return
+        latest = await thread.read(of.is_async)
+        thread.heads[None] = Copy(latest)
         if named := effective["configurable"].get("checkpoint_id"):
-            saved = await ask(of.saver, of.is_async, "get_tuple", address(of.thread, named))
-            heads[named] = Copy(saved)
-        of.heads = heads
+            thread.heads[named] = Copy(await thread.read(of.is_async, named))
         if latest and not of.resuming and internals.continues(effective, latest):
             recorder.unsound = "the run began elsewhere, and its tool calls are unknown"
         if of.resuming and latest and (spent := latest.metadata.get("riskwake_spent")):
-            recorder.presume(spent)
+            recorder.presume(str(spent))
 
     def _config(self, recorder: Recorder) -> RunnableConfig:
         config = self._of.config.copy()

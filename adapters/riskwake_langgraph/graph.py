@@ -1,6 +1,5 @@
 """The watched graph: a real compiled graph, whose `stream` and `astream` all else goes through."""
 
-import asyncio
 import copy
 import functools
 import threading
@@ -9,10 +8,11 @@ from contextlib import aclosing
 from typing import Any
 
 from riskwake.adapter import Watcher
+from riskwake.recover.calling import complete
 from riskwake_langgraph import internals, model_streams, models, tasks, tools
 from riskwake_langgraph.execution import GraphExecution, on_loop_exit
 from riskwake_langgraph.internals import Graph
-from riskwake_langgraph.invocation import invocation_of, may_resume
+from riskwake_langgraph.invocation import invocation_of
 
 _installing = threading.Lock()
 
@@ -26,6 +26,7 @@ def _install_hooks() -> None:
         loop_exit=on_loop_exit,
         model=models.on_model,
         tool=tools.on_tool,
+        validation=tools.on_validation,
     )
     model_streams.install()
 
@@ -42,7 +43,7 @@ def watched(graph: Graph, watcher: Watcher) -> Graph:
     @functools.wraps(base.stream)
     def stream(self: Graph, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:
         own = functools.partial(base.stream, self)
-        invocation = invocation_of(self, watcher, own, input, config, options, loop=None)
+        invocation = complete(invocation_of(self, watcher, own, input, config, options, False))
         if invocation is None:
             yield from own(input, config, **options)
             return
@@ -55,12 +56,7 @@ def watched(graph: Graph, watcher: Watcher) -> Graph:
         self: Graph, input: Any, config: Any = None, **options: Any
     ) -> AsyncIterator[Any]:
         own = functools.partial(base.astream, self)
-        loop = asyncio.get_running_loop()
-        begin = functools.partial(
-            invocation_of, self, watcher, own, input, config, options, loop=loop
-        )
-        # Resuming may have to wait for the store.
-        invocation = await asyncio.to_thread(begin) if may_resume(input) else begin()
+        invocation = await invocation_of(self, watcher, own, input, config, options, True)
         if invocation is None:
             chunks = own(input, config, **options)
         else:

@@ -1,47 +1,66 @@
-"""Asks the ledger before a tool or a declared node runs, and tells it afterwards."""
+"""The guarded call of a tool or a declared node, placed in the tree of tasks."""
 
+import functools
 from typing import Any, Literal
 
+from langchain_core.messages import BaseMessage
 from langgraph.errors import GraphInterrupt
 
-from riskwake.adapter import ToolCall
-from riskwake_langgraph.copies import Copy
+from riskwake.replay.tool_call import GuardedCall, declaration
+from riskwake.replay.value_key import ValueKey
 from riskwake_langgraph.turn import Turn
 
 
-class Guard:
+class Guard(GuardedCall):
     def __init__(
-        self, turn: Turn, group: Literal["tools", "nodes"], call: ToolCall, context: str = ""
+        self,
+        turn: Turn,
+        group: Literal["tools", "nodes"],
+        name: Any,
+        arguments: Any = None,
+        *,
+        call_id: str | None = None,
+        hidden: Any = None,
     ) -> None:
-        """Raises AttemptEnded if the call must not be made."""
-        recorder = self._recorder = turn.recorder
-        self.step_id = recorder.new_id()
+        name = getattr(name, "name", name)
+        recorder = turn.recorder
         if recorder.recovers and not turn.covered:
-            _refuse_behind_a_cache(turn, group, call)
-            with turn.trail.lock:
-                turn.frame.own(self.step_id)  # first, so that a call that never ends is a barrier
-        self.entry = recorder.admit(group, call, self.step_id, context, covered=turn.covered)
-        if self.entry is not None:
+            is_cached = any(frame.cached for frame in turn.frame.lineage())
+            if is_cached and declaration(recorder, name, group) != "repeat":
+                turn.end_attempt(f"{name} may have run when {turn.agent} was cached")
+        super().__init__(
+            recorder,
+            name,
+            arguments,
+            own=functools.partial(_own, turn),
+            covered=turn.covered,
+            group=group,
+            call_id=call_id,
+            hidden=hidden,
+            normalise=_without_ids,
+        )
+        if self.has_effects:
             for frame in turn.frame.lineage():
                 frame.has_effects = True
-        self.covers = turn.covered or (self.entry is not None and self.entry.declared)
-        self.answered = self.entry is not None and self.entry.done
-
-    def answer(self) -> Any:
-        assert self.entry is not None
-        return self.entry.receipt.restore()
-
-    def succeeded(self, result: Any, receipt: Any) -> None:
-        if self.entry is not None and not self.answered:
-            self.entry.complete(Copy(result).restore(), Copy(receipt))
 
     def raised(self, error: BaseException) -> None:
-        if self.entry is not None and isinstance(error, GraphInterrupt):
-            self._recorder.forget(self.entry)
+        if isinstance(error, GraphInterrupt):
+            self.paused()
 
 
-def _refuse_behind_a_cache(turn: Turn, group: str, call: ToolCall) -> None:
-    recovery = turn.recorder.settings.recover
-    harmless = group == "tools" and recovery and recovery.tools.get(call.name) == "repeat"
-    if not harmless and any(frame.cached for frame in turn.frame.lineage()):
-        turn.end_attempt(f"{call.name} may have run when {turn.agent} was cached")
+def key_of(value: Any) -> ValueKey:
+    return ValueKey(value, _without_ids)
+
+
+def _own(turn: Turn, step_id: str) -> None:
+    if turn.recorder.recovers and not turn.covered:
+        with turn.trail.lock:
+            turn.frame.own(step_id)
+
+
+def _without_ids(value: Any) -> Any:
+    """A message's ids and usage differ each time that it is made."""
+    if not isinstance(value, BaseMessage):
+        return value
+    calls = [(call["name"], call["args"]) for call in getattr(value, "tool_calls", ())]
+    return value.type, value.name, value.content, calls, getattr(value, "artifact", None)

@@ -54,7 +54,7 @@ RELIED_ON: list[tuple[Any, str, list[str]]] = [
     (BaseChatModel, "_should_stream", ["self", "async_api"]),
     (BaseChatModel, "_should_use_protocol_streaming", ["self", "async_api"]),
     (BaseChatModel, "_convert_input", ["self"]),
-    (BaseChatModel, "_get_invocation_params", ["self"]),
+    (BaseTool, "_to_args_and_kwargs", ["self", "tool_input"]),
     (BaseTool, "_filter_injected_args", ["self", "tool_input"]),
 ]
 """Each function with its first parameters, which the tests check."""
@@ -74,7 +74,14 @@ _refuse_other_versions()
 
 
 def install(
-    *, task: Hook, writes: Hook, cache: Hook, loop_exit: Hook, model: Hook, tool: Hook
+    *,
+    task: Hook,
+    writes: Hook,
+    cache: Hook,
+    loop_exit: Hook,
+    model: Hook,
+    tool: Hook,
+    validation: Hook,
 ) -> None:
     """The hooks are process-wide, and leave alone whatever is not part of a watched run."""
     for owner, names, hook in (
@@ -85,6 +92,7 @@ def install(
         (_loop.PregelLoop, ("_suppress_interrupt",), loop_exit),
         (BaseChatModel, ("_generate_with_cache", "_agenerate_with_cache"), model),
         (BaseTool, ("run", "arun"), tool),
+        (BaseTool, ("_to_args_and_kwargs",), validation),
     ):
         for name in names:
             intercept(owner, name, hook)
@@ -239,10 +247,6 @@ def streams_events(model: BaseChatModel, /, **call: Any) -> bool:
 def streams_natively(model: BaseChatModel, /, *, is_async: bool, **call: Any) -> bool:
     """Otherwise `stream` just calls `invoke`."""
     return model._should_stream(async_api=is_async, **{**call, "stream": True})
-
-
-def call_parameters(model: BaseChatModel, /, **call: Any) -> dict[str, Any]:
-    return model._get_invocation_params(**call)
 
 
 def uses_responses_api(model: Any, kwargs: Mapping[str, Any]) -> bool:

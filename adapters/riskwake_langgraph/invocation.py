@@ -1,6 +1,5 @@
 """One call of a watched graph: what it was given, and the run that it begins or resumes."""
 
-import asyncio
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,12 +10,12 @@ from langgraph.errors import ParentCommand
 from langgraph.types import Command
 
 from riskwake.adapter import Call, Watcher
+from riskwake.recover.calling import Awaiting, Blocking
+from riskwake.replay.copies import Copy
 from riskwake_langgraph import internals
-from riskwake_langgraph.copies import Copy
 from riskwake_langgraph.internals import Graph
 from riskwake_langgraph.messages import users_turn
-from riskwake_langgraph.resuming import Reader, first_input, pause_marks
-from riskwake_langgraph.saver import Heads, Saver, address
+from riskwake_langgraph.thread import Thread, address
 from riskwake_langgraph.turn import current_turn
 
 
@@ -32,42 +31,24 @@ class Invocation:
     input: Any
     config: RunnableConfig
     options: dict[str, Any]
-    saver: Saver | None
-    thread: RunnableConfig
+    thread: Thread | None
     resuming: bool
     nested: bool
     original_input: Copy[Any] | None = None
-    heads: Heads = field(default_factory=dict)
-    left_at: str | None = None
-    """The checkpoint at which the first execution left the thread."""
-    memories: dict[str, RunnableConfig] = field(default_factory=dict)
-    """The subgraphs whose lasting state the first execution changed, by namespace."""
     computed: set[str] = field(default_factory=set)
     """The nodes that have run in this call, as opposed to being answered from a cache."""
-    half_written: bool = False
     handoff: ParentCommand | None = None
     """Control flow for an enclosing graph, which is no failure."""
 
 
-def may_resume(input: Any) -> bool:
-    return input is None or isinstance(input, Command)
-
-
-def _reader(saver: Saver, loop: asyncio.AbstractEventLoop | None) -> Reader:
-    if loop is None:
-        return saver.get_tuple
-    return lambda config: asyncio.run_coroutine_threadsafe(saver.aget_tuple(config), loop).result()
-
-
-def invocation_of(
+async def invocation_of(
     graph: Graph,
     watcher: Watcher,
     stream: Callable[..., Any],
     input: Any,
     config: RunnableConfig | None,
     options: dict[str, Any],
-    *,
-    loop: asyncio.AbstractEventLoop | None,
+    is_async: bool,
 ) -> Invocation | None:
     """None where the call is part of another watched run, or is one that LangGraph will refuse."""
     if outer := current_turn():
@@ -85,28 +66,28 @@ def invocation_of(
         if saver and thread_id is None:
             return None
         root = {**effective["configurable"], "thread_id": thread_id, "checkpoint_ns": ""}
-        thread = address({"configurable": root}, None)
+        thread = Thread(saver, address({"configurable": root}, None)) if saver else None
         message = users_turn(input)
         begin = functools.partial(
             watcher.open, input, task=str(message.text) if message else input, thread_id=thread_id
         )
-        resuming = saver is not None and may_resume(input)
-        if saver is not None and resuming:
-            read = _reader(saver, loop)
-            call = begin(resumes=pause_marks(read, thread))
+        resuming = thread is not None and (input is None or isinstance(input, Command))
+        if thread is not None and resuming:
+            pause = await thread.pause(is_async)
+            resume = functools.partial(begin, resumes=pause.marks, wait=pause.likely)
+            call = await (Awaiting() if is_async else Blocking()).offload(resume)
             if call.input is input:  # the run began in another process
-                call.input = first_input(read, thread) or input
+                call.input = await thread.first_input(is_async) or input
         else:
             call = begin()
         return Invocation(
             call=call,
             graph=graph,
             stream=stream,
-            is_async=loop is not None,
+            is_async=is_async,
             input=input,
             config=config or {},
             options=options,
-            saver=saver,
             thread=thread,
             resuming=resuming,
             nested=nested,

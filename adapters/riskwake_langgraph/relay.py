@@ -25,8 +25,10 @@ class Relay:
         return not self._held
 
     def withdraw(self, attempt: int, nodes: list[str]) -> list[Any]:
+        """A second time, a new re-run goes on from this execution, and keeps more of it."""
+        again = self._notice(event="reinstated", attempt=attempt) if self._withdrawn else []
         self._withdrawn = True
-        return self._notice(event="withdrawn", attempt=attempt, nodes=nodes)
+        return again + self._notice(event="withdrawn", attempt=attempt, nodes=nodes)
 
     def conclude(self, attempt: int, output: Any) -> list[Any]:
         """The last chunks, once it is decided that this execution stands."""

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from riskwake.adapter import ToolCall
-from riskwake_langgraph.copies import Copy
+from riskwake.replay.copies import Copy
 from riskwake_langgraph.frames import Frame, Writes
 from riskwake_langgraph.guard import Guard
 from riskwake_langgraph.intercept import Interception, Result
@@ -38,7 +37,8 @@ def on_writes(loop: Any, task_id: str, writes: Any, /, **kwargs: Any) -> Interce
 
 def _keep(frame: Frame, call: tuple[tuple[Any, ...], dict[str, Any]]) -> Interception:
     result = yield call
-    frame.writes = Copy(list(call[0][2]))
+    if (writes := Copy(list(call[0][2]))).faithful:  # or the task cannot be kept
+        frame.writes = writes
     return result
 
 
@@ -89,7 +89,7 @@ def _run(trail: Trail, task: Task, call: tuple[tuple[Any, ...], dict[str, Any]])
             observer = Observer(turn, task)
         guard = _guard(turn, task)
         if guard and guard.answered:
-            result = _write(task, guard.answer())
+            result = _write(task, guard.receipt)
         else:
             with turn.running(covered=guard.covers if guard else turn.covered):
                 result = yield call
@@ -109,10 +109,10 @@ def _guard(turn: Turn, task: Task) -> Guard | None:
     recorder = turn.recorder
     if (name := next(filter(recorder.guards, (turn.agent, task.name)), None)) is None:
         return None
-    arguments = recorder.new_id()  # an input that cannot be read matches no earlier one
+    shown = None
     with recorder.observing():
-        arguments = comparable(task.input)
-    return Guard(turn, "nodes", ToolCall(name=name, arguments=arguments))
+        shown = comparable(task.input)
+    return Guard(turn, "nodes", name, shown, hidden=task.input)
 
 
 def _write(task: Task, writes: Writes) -> Result:

@@ -1,7 +1,7 @@
 """The hook on tools: a step for each result, and no call that the ledger forbids."""
 
 import dataclasses
-import time
+from contextvars import ContextVar
 from typing import Any
 
 from langchain_core.messages import ToolMessage
@@ -11,12 +11,15 @@ from langgraph.prebuilt import ToolRuntime
 from langgraph.store.base import BaseStore
 from langgraph.types import Command
 
-from riskwake.adapter import Edge, ToolCall, plain
+from riskwake.adapter import Edge
 from riskwake_langgraph.guard import Guard
 from riskwake_langgraph.intercept import Interception, Result
 from riskwake_langgraph.internals import EXECUTION_KEY, own_arguments
-from riskwake_langgraph.messages import digest
 from riskwake_langgraph.turn import Turn, current_turn
+
+_validating: ContextVar[tuple[BaseTool | None, Guard | None]] = ContextVar(
+    "riskwake_validating", default=(None, None)
+)
 
 
 def on_tool(tool: BaseTool, /, tool_input: Any, *args: Any, **kwargs: Any) -> Interception | None:
@@ -36,27 +39,25 @@ def _turn_in(config: Any) -> Turn | None:
 def _use(
     turn: Turn, tool: BaseTool, tool_input: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Interception:
-    call_id, started = kwargs.get("tool_call_id"), time.time_ns()
-    # Arguments that cannot be read match no earlier call, which is the safe side.
-    call = ToolCall(name=tool.name, arguments=turn.recorder.new_id())
+    call_id, arguments, injected = kwargs.get("tool_call_id"), tool_input, None
     edges: list[Edge] = []
-    context = ""
     with turn.recorder.observing():
-        arguments = own_arguments(tool, tool_input) if isinstance(tool_input, dict) else tool_input
-        call = ToolCall(name=tool.name, arguments=plain(arguments), id=call_id)
-        if turn.recorder.recovers and arguments is not tool_input:
-            context = digest(_injected_state(tool_input, arguments, call_id))
+        if isinstance(tool_input, dict):
+            arguments = own_arguments(tool, tool_input)
+            injected = _injected_state(tool_input, arguments, call_id)
         asker = turn.trail.provenance.asker(call_id)
         edges = [Edge(parent=asker.id, evidence="call")] if asker else turn.edges()
-    guard = Guard(turn, "tools", call, context)
+    guard = Guard(turn, "tools", tool.name, arguments, call_id=call_id, hidden=injected)
     turn.frame.tools_used.add(tool.name)
     children_before = len(turn.frame.children)
 
     if guard.answered:
-        result = Result(_readdressed(guard.answer(), call_id))
+        result = Result(_readdressed(guard.receipt, call_id))
     else:
+        token = _validating.set((tool, guard))
         with turn.running(in_tool=True, covered=guard.covers):
             result = yield (tool, tool_input, *args), kwargs
+        _validating.reset(token)
 
     error: str | None
     with turn.recorder.observing():
@@ -72,16 +73,23 @@ def _use(
                 guard.succeeded(content, result.value)
         if len(turn.frame.children) > children_before:  # an agent used as a tool
             edges += [Edge(parent=s, evidence="control") for s in turn.frame.children[-1].tails]
-        turn.record(
-            tool.name,
-            content,
-            id=guard.step_id,
-            kind="tool",
-            answers=call,
-            error=error,
-            edges=edges,
-            started_ns=started,
-        )
+        turn.adopt(turn.recorder.record(guard.draft(content, error, edges=edges)))
+    return result
+
+
+def on_validation(tool: BaseTool, /, *args: Any, **kwargs: Any) -> Interception | None:
+    """A tool reads its arguments before any of its code runs."""
+    called, guard = _validating.get()
+    if called is not tool or guard is None:
+        return None
+    _validating.set((None, None))  # what the tool's own code validates later is no rejection
+    return _validate(guard, ((tool, *args), kwargs))
+
+
+def _validate(guard: Guard, call: tuple[tuple[Any, ...], dict[str, Any]]) -> Interception:
+    result = yield call
+    if isinstance(result.error, Exception):
+        guard.rejected()
     return result
 
 

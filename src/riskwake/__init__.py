@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from riskwake.agents.agents import Agents
     from riskwake.agents.run import AgentRun
-    from riskwake.locate.judge import Judge
     from riskwake.locate.scoring import StepScorer, Trace
     from riskwake.model.assessment import Assessment
     from riskwake.model.errors import InputError, RecoveryFailed, RiskwakeError, RunStopped
@@ -15,6 +14,7 @@ if TYPE_CHECKING:
         AttentionNeeded,
         Event,
         Labelled,
+        Reviewed,
         RolledBack,
         RunEnded,
         RunStarted,
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from riskwake.recover.plan import Plan
     from riskwake.recover.settings import Budget, Recovery, Replay, Undo
     from riskwake.replay.scope import correction
+    from riskwake.review.judge import Judge
+    from riskwake.review.reviewer import Reviewer
 
 __all__ = [
     "AgentRun",
@@ -51,6 +53,8 @@ __all__ = [
     "RecoveryFailed",
     "Replay",
     "Report",
+    "Reviewed",
+    "Reviewer",
     "RiskwakeError",
     "RolledBack",
     "RunEnded",
@@ -89,7 +93,8 @@ _HOMES = (
     "pipeline.alerts.alert",
     "monitor.processor",
     "locate.scoring",
-    "locate.judge",
+    "review.judge",
+    "review.reviewer",
 )
 
 

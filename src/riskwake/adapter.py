@@ -9,7 +9,7 @@ from riskwake.monitor.live.call import Call
 from riskwake.monitor.live.execution import Execution
 from riskwake.monitor.live.recorder import Recorder
 from riskwake.monitor.live.watcher import Watcher
-from riskwake.recover.ledger import Entry
+from riskwake.recover.intent import Entry
 from riskwake.recover.runtime import AttemptEnded
 from riskwake.replay.model_call import ModelCall, signals_from_logprobs
 from riskwake.replay.scope import speaker

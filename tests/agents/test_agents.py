@@ -40,7 +40,8 @@ def test_a_block_records_steps_reads_risk_and_reports_the_outcome(reports, cli):
         total = run.step(
             "adder", "19", logprobs=[{"token": "19", "logprob": 0}], parents=[left, right]
         )
-        assert right.risk < 0.1 < total.risk == run.risk
+        assert right.risk < 0.1 < total.risk
+        assert run.risk == total.run_risk
         assert run.steps == (left, right, total)
         run.outcome(riskwake.Failed("it is 20"))
 

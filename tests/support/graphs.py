@@ -74,7 +74,10 @@ def calling(tool, **arguments):
 
 
 def tool_results(prompt):
-    return [message.text for message in prompt if isinstance(message, ToolMessage)]
+    """Without any correction that was added to one."""
+    return [
+        message.text.partition("\n\n")[0] for message in prompt if isinstance(message, ToolMessage)
+    ]
 
 
 class Log(TypedDict, total=False):

@@ -13,6 +13,8 @@ from riskwake.monitor.adapters import Examination
 from riskwake.monitor.live.call import Call
 from riskwake.monitor.live.watcher import Watcher
 from riskwake.monitor.settings import Settings
+from riskwake.replay.copies import is_used_up_by_reading
+from riskwake.review.reviewer import Reviewer
 from riskwake.util.arguments import require
 
 Task = TypeVar("Task")
@@ -90,9 +92,13 @@ class Agents:
             or all(callable(f) and not inspect.iscoroutinefunction(f) for f in (save, restore)),
             "save and restore go together, and must be plain functions, not async ones",
         )
-        return self._begin(
+        call, program = self._begin(
             task, function=lambda run: function(run, task), save=save, restore=restore
         )
+        if self._settings and self._settings.recover:
+            with Watcher.contained():
+                program.spends_task = is_used_up_by_reading(task)
+        return call, program
 
     def _begin(self, task: object, **parts: Any) -> tuple[Call, Program]:
         if self._watcher is None or self._settings is None:
@@ -118,7 +124,9 @@ class AgentsAdapter:
         )
 
         def judge(input: Any, ending: Ending) -> Any:
-            if ending.verdict is None and ending.returned and settings.check is not None:
+            # A reviewer reads the steps, and so needs no result.
+            checkable = ending.returned or isinstance(settings.check, Reviewer)
+            if ending.verdict is None and checkable and settings.check is not None:
                 return settings.check(input, ending.value)
             return ending.verdict
 

@@ -11,6 +11,7 @@ from riskwake.model.errors import InputError
 from riskwake.model.run import Barrier, Failed
 from riskwake.monitor.live.recorder import Recorder
 from riskwake.recover.runtime import AttemptEnded
+from riskwake.replay.copies import USED_UP
 from riskwake.replay.snapshots import Snapshot
 from riskwake.util.arguments import require
 
@@ -38,6 +39,8 @@ class Program:
     restore: Callable[[Any], object] | None = None
     block_raised: BaseException | None = None
     result: Any = None
+    spends_task: bool = False
+    """The task holds an iterator, which a re-run would find used up."""
 
 
 class OwnExecution:
@@ -88,6 +91,8 @@ class OwnExecution:
     def obstacle(self) -> str | None:
         if self._of.function is None:
             return "a with block cannot run again; use Agents.run"
+        if self._of.spends_task:
+            return USED_UP
         return None if self._of.save else "Agents.run was not given save= and restore="
 
     def fork(self, redo: Collection[str], *, background: bool = False) -> Self:
@@ -119,7 +124,7 @@ class OwnExecution:
         assert restore is not None
         with recorder.observing():
             state = self._timeline.checkpoints[len(self._timeline.step_ids)]
-            earlier._left = Snapshot(save(), state, immutable=(Assessment,))
+            earlier._left = earlier._left or Snapshot(save(), state, immutable=(Assessment,))
             restore(state.restore())
             return
         recorder.ended = "the state could not be restored"

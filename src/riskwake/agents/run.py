@@ -13,11 +13,12 @@ from riskwake.engine.broadcast import Broadcast
 from riskwake.model.assessment import Assessment
 from riskwake.model.errors import InputError
 from riskwake.model.run import Barrier, Failed
-from riskwake.model.step import Edge, Signals, Step, ToolCall
+from riskwake.model.step import Edge, Signals, Step
 from riskwake.monitor.live.recorder import Recorder
-from riskwake.recover.ledger import Entry
 from riskwake.replay.model_call import signals_from_logprobs
 from riskwake.replay.snapshots import Snapshot
+from riskwake.replay.tool_call import GuardedCall
+from riskwake.replay.value_key import Thunk
 from riskwake.util.arguments import is_name, require
 from riskwake.util.plain import plain
 
@@ -125,44 +126,50 @@ class AgentRun:
         """
         self._require_open()
         require(is_name(name) and callable(function), "tool takes a name, then a function")
-        call = ToolCall(name=name, arguments=plain(_named(function, args, kwargs)))
-        step_id, started = self._recorder.new_id(), time.time_ns()
-        covered = self._recorder in _covered.get()
-        entry = self._recorder.admit("tools", call, step_id, covered=covered)
+        bound, started = _bound(function, args, kwargs), time.time_ns()
+        guard = GuardedCall(
+            self._recorder,
+            name,
+            {"args": args, **kwargs} if bound is None else bound,
+            own=self._own,
+            covered=self._recorder in _covered.get(),
+            hidden=function if args or kwargs else Thunk(function),
+            normalise=lambda value: value.id if isinstance(value, AgentRun) else value,
+        )
         with self._lock:
-            self._timeline.step_ids.append(step_id)  # now, so that a call that hangs is a barrier
             self._tools_running += 1
 
         def ended(result: Any, error: BaseException | None = None, *, awaited: bool) -> Any:
             with self._lock, self._recorder.observing():
                 self._tools_running -= 1
-                if error is not None:
+                if error is None:
+                    guard.succeeded(result, (result, awaited))
+                else:
                     result, self._timeline.recorded_error = str(error), error
-                elif entry is not None and not entry.done:
-                    receipt = _kept(result)
-                    entry.complete(receipt.restore(), (receipt, awaited))
-                fields = {"id": step_id, "answers": call, "started_ns": started}
+                fields = {"id": guard.step_id, "answers": guard.call, "started_ns": started}
                 said, kind = "" if result is None else result, error and type(error).__name__
                 self._record(name, said, kind="tool", error=kind, **fields)
             return result
 
         async def ended_later(pending: Awaitable[Any]) -> Any:
             try:
-                with self._inside(entry):
+                with self._inside(guard):
                     result = await pending
                 return ended(result, awaited=True)
             except BaseException as error:
                 ended(None, error, awaited=True)
                 raise
 
-        if entry is not None and entry.done:
-            receipt, awaited = entry.receipt
-            result = _ready(receipt.restore()) if awaited else receipt.restore()
+        if guard.answered:
+            receipt, awaited = guard.receipt
+            result = _ready(receipt) if awaited else receipt
         else:
             try:
-                with self._inside(entry):
+                with self._inside(guard):
                     result = function(*args, **kwargs)
             except BaseException as error:
+                if _never_entered(function, error):
+                    guard.rejected()
                 ended(None, error, awaited=False)
                 raise
         later = inspect.isawaitable(result)
@@ -197,10 +204,14 @@ class AgentRun:
         )
         self._timeline.verdict = verdict
 
+    def _own(self, step_id: str) -> None:
+        with self._lock:
+            self._timeline.step_ids.append(step_id)
+
     @contextmanager
-    def _inside(self, entry: Entry | None) -> Iterator[None]:
+    def _inside(self, guard: GuardedCall) -> Iterator[None]:
         before = _covered.get()
-        if entry is not None and entry.declared:
+        if guard.covers:
             _covered.set((*before, self._recorder))
         try:
             yield
@@ -270,20 +281,21 @@ def _signals(logprobs: Iterable[Any] | None, confidence: float | None) -> Signal
     return (signals or Signals()).replace(confidence=float(confidence))
 
 
-def _named(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _bound(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> dict[str, Any] | None:
     """So that a call matches an earlier one however its arguments were passed."""
     try:
         return inspect.signature(function).bind(*args, **kwargs).arguments
     except (TypeError, ValueError):
-        return {"args": args, **kwargs}
+        return None
 
 
-def _kept(result: Any) -> Snapshot[Any]:
-    """A copy where there can be one."""
-    try:
-        return Snapshot(result)
-    except Exception:  # such as a response that holds a connection
-        return Snapshot(result, immutable=(object,))
+def _never_entered(function: object, error: BaseException) -> bool:
+    """Python itself refused the arguments: the traceback has no frame of the function's."""
+    in_python = inspect.isfunction(getattr(function, "__func__", function))
+    trace = error.__traceback__
+    return in_python and isinstance(error, TypeError) and not (trace and trace.tb_next)
 
 
 async def _ready(result: Any) -> Any:

@@ -1,9 +1,11 @@
 """The base class and field types that all records share."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, WrapValidator
 
+from riskwake.model.excerpt import Excerpt
 from riskwake.model.limits import MAX_NAME_LENGTH
 
 
@@ -12,7 +14,11 @@ def encodable(text: str) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 
-Text = Annotated[str, AfterValidator(encodable)]
+def _text(value: object, validate: Callable[[object], str]) -> str:
+    return value if isinstance(value, Excerpt) else encodable(validate(value))
+
+
+Text = Annotated[str, WrapValidator(_text)]
 # PostgreSQL cannot hold a NUL in a text column.
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00]*$")]
 Probability = Annotated[float, Field(ge=0, le=1)]

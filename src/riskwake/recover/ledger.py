@@ -1,88 +1,42 @@
 """Which calls have touched the world, and what a re-run may do about them."""
 
 import threading
-from collections import Counter
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
-from difflib import get_close_matches
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import Any, Literal
 
 from riskwake.model.run import Barrier, Effect
 from riskwake.model.step import ToolCall
+from riskwake.recover.declarations import Callee, Declarations, Group
+from riskwake.recover.intent import Entry, Intent, Path
 from riskwake.recover.runtime import AttemptEnded
-from riskwake.recover.settings import Declaration, Recovery, Undo
+from riskwake.recover.settings import Recovery
 
-Group = Literal["tools", "nodes"]
-Callee = tuple[Group, str]
-_Key = tuple[Group, str, str]
-_Path = tuple[Callee, Callee]  # a declared tool or node, and one that it calls
-
-
-class Entry:
-    """An adapter's view of one call in the ledger."""
-
-    def __init__(self, *, declared: bool) -> None:
-        self.declared = declared
-        """If so, the declaration speaks for all the calls inside this one."""
-        self.done = False
-        """The call returned without an error. Otherwise nobody knows whether it took effect."""
-        self.result: Any = None
-        """For an undo function."""
-        self.receipt: Any = None
-        """For the adapter, to answer the same call again."""
-
-    def complete(self, result: Any, receipt: Any) -> None:
-        self.result, self.receipt, self.done = result, receipt, True
-
-
-@dataclass(eq=False)
-class Intent:
-    """One call. It is written before the call is made, so it stands even if the call hangs."""
-
-    group: Group
-    call: ToolCall
-    step_id: str
-    declaration: Declaration | None
-    context: str = ""
-    withdrawn: bool = False
-    """Its step was rolled back, and it waits for the re-run to ask again."""
-    earlier: bool = False
-    """It was made before the last rollback."""
-    within: tuple["Intent", ...] = ()
-    """For a covered call, the declared calls that were running. It is part of one of them."""
-
-    def __post_init__(self) -> None:
-        self.entry = Entry(declared=self.declaration is not None)
-        self.callee: Callee = self.group, self.call.name
-        self.key: _Key = self.group, self.call.signature, self.context
-        self.paths: set[_Path] = {(outer.callee, self.callee) for outer in self.within}
-
-    @property
-    def running(self) -> bool:
-        return not (self.entry.done or self.earlier)
+Asker = Callable[[ToolCall], str | None]
+UndoResult = Literal["undone", "undo_failed", "undo_interrupted"]
 
 
 class Ledger:
     """One for a whole run, across its attempts and pauses."""
 
     def __init__(self, recovery: Recovery, *, repeat_only: bool = False) -> None:
-        self._declared: dict[Group, dict[str, Declaration]] = {
-            "tools": dict(recovery.tools),
-            "nodes": dict(recovery.nodes),
-        }
+        self.declarations = Declarations(recovery)
         self._repeat_only = repeat_only
         self._lock = threading.Lock()
         self._intents: list[Intent] = []
         self._covered: list[Intent] = []
-        self._known_paths: set[_Path] = set()  # as of the last rollback
+        self._known_paths: set[Path] = set()  # as of the last rollback
         self._used_elsewhere: set[Callee] = set()
         self._spent: set[Callee] = set()
-        self._standing: set[_Key] = set()  # Undo calls that a rollback kept
-        self._undone: Counter[_Key] = Counter()
+        self._standing: set[Hashable] = set()  # keys and digests of the Undo calls that were kept
+        self._standing_elsewhere: set[str] = set()
+        self._undone: list[Intent] = []
+        self._undoing: list[Intent] = []
+        self._withdrawn_from: dict[Intent, str] = {}  # by the last rollback, with each one's step
+        self._refused: Callee | None = None
         self._effects: list[Effect] = []
-        self._rolled_back = False
-        self.changes: list[str] = []
-        """How the world has changed since the result that a failed recovery would fall back on."""
+        self._changes: list[Effect | str] = []
+        self._changes_before_rollback = 0
+        self._rolled_back = self._committed = False
 
     @property
     def called(self) -> list[str]:
@@ -91,73 +45,103 @@ class Ledger:
             return sorted({intent.call.name for intent in self._intents})
 
     @property
-    def spent(self) -> frozenset[Callee]:
-        """What a re-run may not call afresh."""
-        return frozenset(self._spent)
+    def changes(self) -> list[Effect | str]:
+        """How the world has changed since the result that a failed recovery would fall back on."""
+        return list(self._changes)
 
-    def declaration(self, group: Group, name: str) -> Declaration | None:
-        if group == "nodes" and (group, name) not in self._spent:
-            return self._declared[group].get(name, "repeat")
-        return self._declared[group].get(name)
+    def accept_changes(self) -> None:
+        """There is now a result to fall back on that tells of them."""
+        with self._lock:
+            self._changes, self._changes_before_rollback = [], 0
 
-    def declare(self, more: Recovery) -> None:
-        """Adds declarations. They give way to ours, unless ours is `repeat`."""
-        for ours, declared in zip(self._declared.values(), (more.tools, more.nodes), strict=True):
-            for name, declaration in declared.items():
-                if ours.get(name) in (None, "repeat"):
-                    ours[name] = declaration
+    def commit(self) -> bool:
+        """Whether this re-run has changed the world, and so must be saved as it goes."""
+        with self._lock:
+            self._committed |= len(self._changes) > self._changes_before_rollback
+            return self._committed
 
-    def admit(self, group: Group, call: ToolCall, step_id: str, context: str = "") -> Entry | None:
-        declaration = self.declaration(group, call.name)
-        if declaration == "repeat":
+    def guards(self, node: str) -> bool:
+        declaration = self.declarations.of("nodes", node)
+        return ("nodes", node) in self._spent if declaration is None else declaration != "repeat"
+
+    def admit(self, new: Intent, asker: Asker) -> Entry | None:
+        """`asker` gives the step to name if the call is refused."""
+        if self._is_free(*new.callee):
             return None
-        new = Intent(group, call, step_id, declaration, context)
-        key = new.key
         with self._lock:
             for intent in self._intents:
-                if intent.withdrawn and intent.key == key:
-                    intent.step_id, intent.withdrawn = step_id, False
-                    self._effects.append(Effect(tool=call.name, action="replayed"))
+                if intent.withdrawn and intent.key == new.key:
+                    intent.step_id, intent.withdrawn = new.step_id, False
+                    self._effects.append(intent.effect("replayed"))
                     return intent.entry
-            if self._undone[key]:
-                self._undone[key] -= 1
-            elif self._repeat_only or self._repeats(new):
-                raise self._refusal(group, call)
+            if not self._replaces_undone(new) and (self._repeat_only or self._repeats(new)):
+                raise self._refusal(new, asker)
             self._add(new)
             return new.entry
 
-    def admit_covered(self, group: Group, call: ToolCall, step_id: str, context: str) -> None:
+    def admit_covered(self, new: Intent, asker: Asker) -> None:
         """A call inside a declared one has no entry, yet must not be made once on each path."""
-        declaration = self.declaration(group, call.name)
-        if declaration == "repeat":
+        if self._is_free(*new.callee):
             return
         with self._lock:
-            within = tuple(i for i in self._intents if i.entry.declared and i.running)
-            new = Intent(group, call, step_id, declaration, context, within=within)
+            new.within = tuple(i for i in self._intents if i.entry.declared and i.running)
             # An undeclared helper, such as one that sends requests, may serve many declared tools.
-            helper = declaration is None and all(i.callee != new.callee for i in self._intents)
+            helper = not new.entry.declared and all(i.callee != new.callee for i in self._intents)
             if self._repeats(new) and not (helper or new.paths & self._known_paths):
-                raise self._refusal(group, call)
+                raise self._refusal(new, asker)
             self._covered.append(new)
 
     def witness(self, node: str, tool: str, step_id: str) -> None:
-        if self.declaration("tools", tool) != "repeat" and node not in self._declared["nodes"]:
+        if not self._is_free("tools", tool) and self.declarations.of("nodes", node) is None:
             with self._lock:
                 self._add(Intent("nodes", ToolCall(name=node), step_id, None))
 
     def changed(self, what: str) -> None:
         if self._rolled_back:
-            self.changes.append(what)
+            with self._lock:
+                self._changes.append(what)
 
     def forget(self, entry: Entry) -> None:
         with self._lock:
             self._intents = [intent for intent in self._intents if intent.entry is not entry]
 
+    def reject(self, step_id: str) -> None:
+        """The call was turned away before the tool's code ran, so it is no effect."""
+
+        def others(records: Iterable[Any]) -> list[Any]:
+            return [record for record in records if getattr(record, "step_id", None) != step_id]
+
+        with self._lock:
+            self._intents, self._covered = others(self._intents), others(self._covered)
+            self._effects = others(self._effects)
+            if not self._committed:  # or the app's saved state has already moved on
+                self._changes = others(self._changes)
+
+    def cannot_answer(self, entry: Entry) -> None:
+        """The call's result can be read only once."""
+        with self._lock:
+            for intent in self._intents:
+                intent.answerable &= intent.entry is not entry
+
+    def spent(self) -> list[str]:
+        """What a re-run may not call afresh, in the form that `presume_spent` reads."""
+        with self._lock:
+            calls = (f"call:{key}" for key in self._standing if isinstance(key, str))
+            return sorted([*map(":".join, self._spent), *calls])
+
+    def presume_spent(self, spent: Iterable[str]) -> None:
+        parts = [item.partition(":")[::2] for item in spent]
+        self._standing_elsewhere |= {name for group, name in parts if group == "call"}
+        self._standing |= self._standing_elsewhere
+        groups: tuple[Group, ...] = ("tools", "nodes")
+        used = [(group, name) for group in groups for kind, name in parts if kind == group]
+        self.presume(used, rolled_back=True)
+
     def presume(self, used: Iterable[Callee], *, rolled_back: bool) -> None:
         """Notes calls of which there is no record, such as another process's before a pause."""
         with self._lock:
             for group, name in used:
-                if self._declared[group].get(name) in (None, "once"):
+                if self.declarations.of(group, name) in (None, "once"):
                     self._used_elsewhere.add((group, name))
             if rolled_back:
                 self._rolled_back = True
@@ -165,43 +149,79 @@ class Ledger:
 
     def barriers(self) -> list[Barrier]:
         with self._lock:
-            return [
-                self._barrier(i) for i in self._intents if not (i.entry.declared and i.entry.done)
-            ]
+            found = (intent.barrier(self.declarations) for intent in self._intents)
+            return [barrier for barrier in found if barrier]
+
+    def at_stake(self, step_ids: Collection[str]) -> tuple[Effect, ...]:
+        """What a person must hear of, if a rollback of these steps is begun and never finished."""
+        with self._lock:
+            return tuple(
+                intent.effect("undo_interrupted" if intent.undoable else "orphaned")
+                for intent in self._intents
+                if intent.withdrawn or intent.step_id in step_ids
+            )
 
     def roll_back(self, step_ids: Collection[str]) -> list[Intent]:
         """Withdraws the calls of these steps, and returns those to undo, newest first."""
         with self._lock:
-            self._rolled_back = True
-            to_undo, kept = [], []
-            for intent in reversed(self._intents):
+            self._rolled_back, self._committed, self._refused = True, False, None
+            self._changes_before_rollback = len(self._changes)
+            lost = [intent for intent in self._intents if intent.step_id in step_ids]
+            self._undoing = [intent for intent in reversed(lost) if intent.undoable]
+            self._withdrawn_from = {i: i.step_id for i in lost if not i.undoable}
+            for intent in self._intents:
                 intent.earlier = True
-                if isinstance(intent.declaration, Undo) and intent.step_id in step_ids:
-                    to_undo.append(intent)
-                else:
-                    intent.withdrawn |= intent.step_id in step_ids
-                    kept.append(intent)
+                intent.withdrawn |= intent in self._withdrawn_from
             self._known_paths = {path for intent in self._covered for path in intent.paths}
-            gone = set(to_undo)  # an undo takes back the calls inside, too
+            gone = set(self._undoing)  # an undo takes back the calls inside, too
             self._covered = [i for i in self._covered if not (i.within and gone >= set(i.within))]
-            kept += self._covered
-            self._standing = {i.key for i in kept if isinstance(i.declaration, Undo)}
-            self._spent |= {i.callee for i in kept if not isinstance(i.declaration, Undo)}
-            self._spent |= self._used_elsewhere
-            return to_undo
+            kept = [intent for intent in (*self._intents, *self._covered) if intent not in gone]
+            self._standing = {key for i in kept if i.undoable for key in (i.key, i.digest)}
+            self._standing |= self._standing_elsewhere
+            self._spent |= {i.callee for i in kept if not i.undoable} | self._used_elsewhere
+            return list(self._undoing)
 
-    def undone(self, intent: Intent, *, success: bool) -> None:
-        name = intent.call.name
+    def undone(self, intent: Intent, result: UndoResult) -> None:
         with self._lock:
             self._intents.remove(intent)
-            self._undone[intent.key] += 1
-            self._effects.append(Effect(tool=name, action="undone" if success else "undo_failed"))
-            self.changes.append(f"{name} was undone" if success else f"undoing {name} failed")
+            self._undoing = self._undoing[1:] if result == "undone" else []
+            self._undone.append(intent)
+            self._note(intent.effect(result))
 
-    def orphans(self) -> list[str]:
-        """The `once` tools whose calls took effect, but that the present attempt did not make."""
+    def cause_of_refusal(self) -> list[Barrier]:
+        """The withdrawn calls that a refused one could not replace, at their earlier steps.
+
+        Empty once the world has changed, since the attempt before is then no longer true.
+        """
         with self._lock:
-            return [intent.call.name for intent in self._intents if intent.withdrawn]
+            if self._refused is None or len(self._changes) > self._changes_before_rollback:
+                return []
+            waiting = [intent for intent in self._withdrawn_from if intent.withdrawn]
+            return [
+                Barrier(
+                    step_id=intent.step_id,
+                    name=intent.call.name,
+                    reason=f"{intent.call.name} took effect, and a re-run asked for another call",
+                )
+                for intent in [i for i in waiting if i.callee == self._refused] or waiting
+            ]
+
+    def reinstate(self) -> None:
+        """Takes back the last rollback, after which nothing has changed the world."""
+        with self._lock:
+            for intent, step_id in self._withdrawn_from.items():
+                intent.step_id, intent.withdrawn = step_id, False
+
+    def orphans(self) -> list[Effect]:
+        """The `once` calls that took effect, but that the present attempt did not make."""
+        with self._lock:
+            return [intent.effect("orphaned") for intent in self._intents if intent.withdrawn]
+
+    def pending(self) -> tuple[Effect, ...]:
+        """The effects that would be on record if the process ended now."""
+        with self._lock:
+            begun = [*self._effects, *(i.effect("undo_interrupted") for i in self._undoing)]
+        return (*begun, *self.orphans())
 
     def take_effects(self) -> tuple[Effect, ...]:
         """What recovery did with calls since this was last asked."""
@@ -209,34 +229,33 @@ class Ledger:
             effects, self._effects = tuple(self._effects), []
             return effects
 
-    def _repeats(self, new: Intent) -> bool:
-        return new.callee in self._spent or new.key in self._standing
+    def _is_free(self, group: Group, name: str) -> bool:
+        if group == "nodes":
+            return not self.guards(name)
+        return self.declarations.of(group, name) == "repeat"
 
-    def _refusal(self, group: Group, call: ToolCall) -> AttemptEnded:
-        asked = call.arguments if group == "tools" else None  # a node's is all its state
-        self._effects.append(Effect(tool=call.name, action="refused", arguments=asked))
-        return AttemptEnded(f"{call.name} has already run, and may not run again")
+    def _repeats(self, new: Intent) -> bool:
+        # A call that only looks like one that stands may be the same: when in doubt, refuse.
+        return new.callee in self._spent or not self._standing.isdisjoint((new.key, new.digest))
+
+    def _replaces_undone(self, new: Intent) -> bool:
+        found = [intent for intent in self._undone if intent.key == new.key]
+        if not found and new.key not in self._standing:
+            found = [intent for intent in self._undone if intent.digest == new.digest]
+        if found:
+            self._undone.remove(found[0])
+        return bool(found)
+
+    def _refusal(self, intent: Intent, asker: Asker) -> AttemptEnded:
+        self._refused = intent.callee
+        self._effects.append(intent.effect("refused").replace(step_id=asker(intent.call)))
+        return AttemptEnded(f"{intent.call.name} has already run, and may not run again")
 
     def _add(self, intent: Intent) -> None:
         self._intents.append(intent)
         if self._rolled_back:
-            self._effects.append(Effect(tool=intent.call.name, action="executed"))
-            self.changes.append(f"{intent.call.name} was called")
+            self._note(intent.effect("executed"))
 
-    def _barrier(self, intent: Intent) -> Barrier:
-        group, name = intent.callee
-        if intent.entry.declared:
-            reason = f"{group[:-1]} {name} failed or did not finish, and may have taken effect"
-        elif group == "nodes":
-            reason = f"node {name} runs tools by itself, and is not declared"
-        else:
-            reason = f"tool {name} is not declared"
-            for alike in get_close_matches(name, self._declared[group], n=1, cutoff=0.8):
-                reason += f", though {alike} is"
-        fix = None if intent.entry.declared else how_to_declare(group, name)
-        return Barrier(step_id=intent.step_id, name=name, reason=reason, fix=fix)
-
-
-def how_to_declare(group: Group, name: str) -> str:
-    # The line that is pasted without thought must be the one that cannot pay twice.
-    return f'Recovery({group}={{"{name}": "once"}}), or Undo(fn), or "repeat" if it has no effects'
+    def _note(self, effect: Effect) -> None:
+        self._effects.append(effect)
+        self._changes.append(effect)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from riskwake.model.report import Report
 from riskwake.model.run import Barrier, Rollback
-from riskwake.recover.correction import compose
+from riskwake.recover.correction import Redactor, compose
 from riskwake.recover.plan import Plan
 from riskwake.recover.runtime import Rewindable
 from riskwake.recover.settings import Recovery
@@ -20,17 +20,20 @@ class Planner:
         runtime: Rewindable,
         barriers: Sequence[Barrier],
         floor: Collection[str],
+        redactors: Sequence[Redactor],
+        *,
+        is_last: bool,
     ) -> None:
         self._recovery, self._report, self._runtime = recovery, report, runtime
         self._steps = report.messages
         self._barriers = {barrier.step_id: barrier for barrier in barriers}
-        self._floor = floor
+        self._floor, self._redactors, self._is_last = floor, redactors, is_last
 
     def propose(self) -> Plan | Rollback:
         """A plan, or the decision that there can be none."""
         if crossed := self._crossed(self._floor):
             return _blocked(crossed)
-        failed = self._report.attempts[-1]
+        failed = self._report.attempts[self._report.run.standing]
         suspects = failed.suspects.steps if failed.suspects else ()
         steps, barriers = self._clip(suspects)
         if not steps:
@@ -40,18 +43,13 @@ class Planner:
         if not steps:
             return _blocked(barriers)
         accused = steps
-        if failed.number and failed.number + 1 == self._recovery.max_attempts:
+        if self._is_last:
             accused = steps = self._clip(range(len(self._steps)))[0]
         return Plan(
-            attempt=failed.number + 1,
+            attempt=len(self._report.attempts),
             steps=steps,
             agents=self._agents(accused),
-            correction=compose(
-                self._recovery.correction,
-                self._reason(),
-                self._report.run.task,
-                [self._steps[index] for index in suspects],
-            ),
+            correction=compose(self._recovery.correction, self._report, suspects, self._redactors),
             barriers=barriers,
         )
 
@@ -69,11 +67,6 @@ class Planner:
             correction=plan.correction,
         )
         return rollback, redo
-
-    def _reason(self) -> str | None:
-        """Never the ledger's: a model told that it may not pay would skip the payment, and pass."""
-        outcomes = (attempt.outcome for attempt in reversed(self._report.attempts))
-        return next((o.reason for o in outcomes if o and o.source != "ledger"), None)
 
     def _clip(self, indices: Collection[int]) -> tuple[tuple[int, ...], tuple[Barrier, ...]]:
         """The steps that can safely run again, and the barriers in the way of the others."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from riskwake.model.report import Report
 from riskwake.model.run import Barrier, Rollback
 from riskwake.recover.calling import Caller
+from riskwake.recover.correction import Redactor
 from riskwake.recover.ledger import Ledger
 from riskwake.recover.plan import Plan
 from riskwake.recover.planner import Planner
@@ -26,6 +27,9 @@ class Failure(NamedTuple):
     """The steps that must go in any case."""
     tokens: int
     """What this call's re-runs have used so far."""
+    reruns: int
+    """How many of the run's re-runs count towards `max_attempts`."""
+    redactors: Sequence[Redactor]
 
 
 class Recoverer:
@@ -49,7 +53,7 @@ class Recoverer:
 
     async def plan(self, failure: Failure, caller: Caller) -> Plan | Rollback:
         """What the policy wants, or the decision that there will be no rollback."""
-        if len(failure.report.attempts) > self.recovery.max_attempts:
+        if failure.reruns >= self.recovery.max_attempts:
             return Rollback(decision="over_budget", reason="all attempts are used up")
         if reason := self.over_budget(failure.tokens):
             return Rollback(decision="over_budget", reason=reason)
@@ -60,25 +64,41 @@ class Recoverer:
             return proposal
         return await self._consult_policy(failure.report, proposal, caller)
 
+    def can_plan(self, failure: Failure) -> bool:
+        return isinstance(self._planner(failure).propose(), Plan)
+
     def enforce(self, failure: Failure, plan: Plan) -> tuple[Rollback, set[str]]:
         """Against the ledger as it is now: a straggler may have called a tool since `plan`."""
         return self._planner(failure).enforce(plan)
 
     def _planner(self, failure: Failure) -> Planner:
         barriers = [*failure.barriers, *failure.runtime.barriers(), *self.ledger.barriers()]
-        return Planner(self.recovery, failure.report, failure.runtime, barriers, failure.floor)
+        is_last = 0 < failure.reruns == self.recovery.max_attempts - 1
+        return Planner(
+            self.recovery,
+            failure.report,
+            failure.runtime,
+            barriers,
+            failure.floor,
+            failure.redactors,
+            is_last=is_last,
+        )
 
     async def undo(self, step_ids: Collection[str], caller: Caller) -> str | None:
         """Takes back the calls of these steps. Stops at the first that fails, and says why."""
         self._began = self._began or time.monotonic()
         for intent in self.ledger.roll_back(step_ids):
             assert isinstance(intent.declaration, Undo)
+            call = intent.unmasked or intent.call
             try:
-                await caller.call(intent.declaration.fn, intent.call, intent.entry.result)
+                await caller.call(intent.declaration.fn, call, intent.entry.result)
             except Exception as error:
-                self.ledger.undone(intent, success=False)
+                self.ledger.undone(intent, "undo_failed")
                 return f"undoing {intent.call.name} raised {type(error).__name__}: {error}"
-            self.ledger.undone(intent, success=True)
+            except BaseException:
+                self.ledger.undone(intent, "undo_interrupted")
+                raise
+            self.ledger.undone(intent, "undone")
         return None
 
     async def _consult_policy(self, report: Report, plan: Plan, caller: Caller) -> Plan | Rollback:
@@ -89,7 +109,9 @@ class Recoverer:
             if answer is None:
                 return Rollback(decision="declined")
             if not isinstance(answer, Plan):
-                raise TypeError(f"the policy must return a Plan or None, not {answer!r}")
+                raise TypeError(
+                    f"the policy must return a Plan or None, not a {type(answer).__name__}"
+                )
             if not set(answer.steps) <= set(range(len(report.steps))):
                 raise ValueError(
                     f"the policy's plan names steps that are not there: {answer.steps}"

@@ -12,6 +12,8 @@ from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
+USED_UP = "the input holds an iterator, an open file or a queue, which a re-run would find used up"
+
 _MAX_LOOKED_AT = 100_000
 _SPLIT_DEPTH, _MAX_SPLIT_ITEMS = 4, 2000
 
@@ -44,7 +46,7 @@ class Copy(Generic[T]):
 
 
 class CopyPool:
-    """Copies of successive states. What they have in common, down to a list's items, is held once."""
+    """Copies of successive states. What they share, down to a list's items, is held once."""
 
     def __init__(self) -> None:
         self._held: dict[bytes, Copy[Any]] = {}

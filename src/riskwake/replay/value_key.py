@@ -95,7 +95,8 @@ class _Reader:
             return _hash(id, str(len(self._path) - self._path[id(value)]).encode())
         self._path[id(value)] = len(self._path)
         try:
-            return self._compound(self._normalise(value) if self._normalise else value)
+            normal = self._normalise(value) if self._normalise else value
+            return self._compound(value) if normal is value else self.read(normal)
         finally:
             del self._path[id(value)]
 

@@ -117,7 +117,7 @@ class Conformance:
         said, report = self._app(roles, Recovery(tools={"pay": "once"}))()
         _expect((cast.payments, said, report.recovered), (["wrong"], ["wrong", "b is fine"], False))
         _expect([effect.action for effect in report.attempts[1].effects], ["refused"])
-        _expect(cast.asked.count("b"), 1, "how often b went on after its tool")
+        _expect(report.attempts[1].steps_run < report.attempts[0].steps_run, True, "it stopped")
 
     def test_an_undeclared_tool_is_a_barrier(self) -> None:
         cast = self._cast

@@ -18,7 +18,7 @@ def test_every_private_attribute_is_checked_at_import():
     )
     used = set(re.findall(r'(?:\.|getattr\([\w.]+, ")(_[a-z][a-z_]+)', code))
     checked = set(" ".join(internals.ATTRIBUTES.values()).split())
-    assert used ^ checked == {"_create_args"}  # of an optional package, and done without if missing
+    assert used ^ checked == {"_create_args", "_client"}  # of an optional package, and not needed
     client = OpenAIChatCompletionClient(model="gpt-4o", api_key="none")
     assert internals.client_options(client)["model"] == "gpt-4o"
 

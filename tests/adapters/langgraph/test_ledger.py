@@ -79,11 +79,14 @@ def test_a_once_tool_answers_each_occurrence_from_the_record(pay, paid, how):
     assert effects(report) == [[], ["replayed", "replayed"]]
 
 
-@pytest.mark.parametrize("then", [(6,), (5, 5)])
-def test_any_other_call_of_a_once_tool_ends_the_attempt(pay, paid, how, then):
-    result, report = run(paying(pay, payer(then=then), "once"), PAY_ME, THREAD, how)
+@pytest.mark.parametrize(
+    ("then", "sources"), [((6,), "check ledger check check"), ((5, 5), "check ledger ledger")]
+)
+def test_any_other_call_of_a_once_tool_ends_the_attempt(pay, paid, how, then, sources):
+    model = payer(then=then, fixable=False)
+    result, report = run(paying(pay, model, "once"), PAY_ME, THREAD, how)
     assert (result["messages"][-1].text, paid) == ("wrong: ['receipt 1']", [5])
-    assert [attempt.outcome.source for attempt in report.attempts] == ["check", "ledger", "ledger"]
+    assert [attempt.outcome.source for attempt in report.attempts] == sources.split()
 
 
 def test_a_tool_node_that_handles_errors_cannot_hide_a_refusal(pay, paid, how):

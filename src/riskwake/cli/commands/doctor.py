@@ -79,7 +79,7 @@ def _tracing(found: "Examination") -> Iterator[tuple[str, str]]:
 
 def _recovery(found: "Examination") -> Iterator[tuple[str, str]]:
     from riskwake.monitor.adapters import not_among
-    from riskwake.recover.ledger import how_to_declare
+    from riskwake.recover.declarations import how_to_declare
 
     recovery = found.settings and found.settings.recover
     if found.obstacle:
@@ -121,5 +121,5 @@ def _setup(settings: "Settings") -> Iterator[tuple[str, str]]:
         yield _NOTE, f"{settings.app} has no profile: no probabilities, alarm or guarantee yet."
     else:
         yield _OK, f"{settings.app} is scored with profile {profile.id}."
-    if settings.on_alarm and profile.risk.alarm_threshold is None:
+    if settings.on_alarm and not profile.risk.has_alarm:
         yield _WARN, "on_alarm does nothing until there is a profile with an alarm."

@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import TracebackType
 from typing import Any
 
@@ -13,7 +13,8 @@ from riskwake.model.step import Step, ToolCall
 from riskwake.monitor.live.attempt import LiveAttempt
 from riskwake.monitor.live.run import LiveRun
 from riskwake.monitor.settings import Settings
-from riskwake.recover.ledger import Entry, Group
+from riskwake.recover.declarations import Group
+from riskwake.recover.intent import Entry, Intent
 from riskwake.recover.runtime import AttemptEnded
 from riskwake.util.faults import contained
 from riskwake.util.plain import as_name, as_text
@@ -86,7 +87,6 @@ class Recorder:
             order=0,
             agent=as_name(agent),
             content=None if content is None else as_text(content),
-            carried=0.0 if fields.get("edges") else self._attempt.carried,
             attempt=self.number,
             ended_ns=now,
         )
@@ -103,9 +103,15 @@ class Recorder:
         """The scores of `steps`. Asking puts the scoring on the app's path."""
         return self._attempt.assessments()
 
-    def correction_for(self, agent: str) -> str | None:
-        """The text to add to this agent's model call. Asking counts as delivering it."""
-        return self._attempt.correction_for(agent)
+    def correction_for(self, agent: str, prompt: Iterable[str] | None = None) -> str | None:
+        """The text to add to this agent's model call. Asking counts as delivering it.
+
+        Give the prompt's texts, so that it quotes nothing which the app has filtered out of them.
+        """
+        correction = self._attempt.correction_for(agent)
+        if correction and prompt is not None and self._run:
+            return self._run.screen(correction, agent, prompt)
+        return correction
 
     def proceed(self, *, quiet: bool = False) -> None:
         """Call before any new work; raises AttemptEnded. `quiet`: nothing else is in flight."""
@@ -113,7 +119,7 @@ class Recorder:
 
     def guards(self, node: str) -> bool:
         """Whether this node has effects of its own, and so must be admitted like a tool."""
-        return self._ledger is not None and self._ledger.declaration("nodes", node) != "repeat"
+        return self._ledger is not None and self._ledger.guards(node)
 
     def admit(
         self,
@@ -130,6 +136,11 @@ class Recorder:
         what else the call is given, beside its arguments. `covered`: it is made inside a call
         whose entry is `declared`.
         """
+        declared = self._ledger.declarations.of(group, call.name) if self._ledger else None
+        values = call.signature, context
+        return self._admit(Intent(group, call, step_id, declared, values), covered)
+
+    def _admit(self, intent: Intent, covered: bool) -> Entry | None:
         self.proceed()
         if self._ledger is None:
             return None
@@ -138,12 +149,19 @@ class Recorder:
                 raise AttemptEnded(self.ended)
             try:
                 if covered:
-                    self._ledger.admit_covered(group, call, step_id, context)
+                    self._ledger.admit_covered(intent, self._asker)
                     return None
-                return self._ledger.admit(group, call, step_id, context)
+                return self._ledger.admit(intent, self._asker)
             except AttemptEnded as refusal:
                 self.ended = str(refusal)  # the app may swallow the exception, but not this
                 raise
+
+    def _asker(self, call: ToolCall) -> str | None:
+        """The step that asked for the call, or else the latest."""
+        latest_first = self.steps[::-1]
+        askers = (s for s in latest_first if call.id and any(c.id == call.id for c in s.tool_calls))
+        step = next(askers, None) or next(iter(latest_first), None)
+        return step.id if step else None
 
     def witness(self, node: str, tool: str, step_id: str) -> None:
         """Notes a tool that a node ran by hand. Only the node as a whole can be guarded."""
@@ -165,14 +183,13 @@ class Recorder:
 
     def spent(self) -> str | None:
         """What a re-run may not call afresh. Save it with a paused state, for `presume`."""
-        spent = self._ledger and self._ledger.spent
-        return json.dumps(sorted(map(":".join, spent))) if spent else None
+        spent = self._ledger and self._ledger.spent()
+        return json.dumps(spent) if spent else None
 
     def presume(self, spent: str) -> None:
-        """Binds this process as the one that paused was bound."""
+        """After resuming in another process, forbids the calls that `spent()` listed before."""
         if self._ledger is not None:
-            callees = (used.partition(":") for used in json.loads(spent))
-            self._ledger.presume([(group, name) for group, _, name in callees], rolled_back=True)
+            self._ledger.presume_spent(json.loads(spent))
 
 
 class _Observing(contained):

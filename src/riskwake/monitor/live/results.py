@@ -1,22 +1,26 @@
 """What each execution of a call came to, and which of them the caller gets."""
 
-from collections.abc import Callable, Sequence
+import asyncio
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+import anyio
+
 from riskwake.model.errors import RecoveryFailed, RunStopped
-from riskwake.model.report import Report
 from riskwake.model.run import Effect, Outcome
 from riskwake.monitor.live.execution import Execution
 from riskwake.monitor.live.run import LiveRun
 from riskwake.monitor.settings import Settings
+from riskwake.recover.interruption import in_words
 from riskwake.util.faults import contained
 
 ALARM = "the run's risk passed the alarm threshold"
 
 
-@dataclass
+@dataclass(eq=False)
 class Result:
     number: int
     execution: Execution
@@ -40,8 +44,8 @@ class Result:
 class Adoption(NamedTuple):
     standing: Result
     last_chunks: Sequence[Any] = ()
-    problem: Callable[[Report], Exception] | None = None
-    """What to raise, if the caller cannot have the result."""
+    problem: partial[Exception] | None = None
+    """Makes what to raise from the report, if the caller cannot have the result."""
 
 
 async def adopt(live: LiveRun, results: Sequence[Result]) -> Adoption:
@@ -71,18 +75,45 @@ async def adopt(live: LiveRun, results: Sequence[Result]) -> Adoption:
             chunks = [*last.execution.withdrawal(), *await original.execution.adopt()]
             return Adoption(original, chunks)
     message = "recovery failed, and the original result no longer holds: " + (
-        "; ".join(changes) or "the run was cut short, or its state could not be restored"
+        in_words(changes) or "the run was cut short, or its state could not be restored"
     )
     live.call_attention(message)
     return Adoption(last, problem=partial(RecoveryFailed, message))
 
 
-def _orphans(live: LiveRun, result: Result) -> list[str]:
+async def fall_back(live: LiveRun, results: Sequence[Result], *, restore: bool) -> None:
+    """For a call that is abandoned during recovery: leaves the state that tells the truth."""
+    assert live.recoverer is not None
+    changes = live.recoverer.ledger.changes
+    original = next((result for result in results if result.whole and result.outcome), None)
+    standing = results[-1] if changes or original is None else original
+    if standing is not original:
+        changes += _orphans(live, standing)
+        _note(live, _orphans(live, standing))
+    if changes:
+        live.call_attention(f"the call was abandoned during recovery: {in_words(changes)}")
+    if restore and len(results) > 1:
+        # Starlette cancels a request's every wait, not only its first.
+        with contained("recovery"), _shield():
+            await standing.execution.adopt()
+
+
+def _shield() -> AbstractContextManager[object]:
+    with suppress(RuntimeError):  # a sync app may have no loop
+        if asyncio.current_task():
+            return anyio.CancelScope(shield=True)
+    return nullcontext()
+
+
+def _orphans(live: LiveRun, result: Result) -> list[Effect]:
     return live.recoverer.ledger.orphans() if live.recoverer and not result.execution.paused else []
 
 
 def _note_orphans(live: LiveRun, result: Result) -> None:
-    for tool in _orphans(live, result):
-        effect = Effect(tool=tool, action="orphaned")
-        live.amend(effects=(*live.run.attempts[-1].effects, effect))
-        live.call_attention(f"{tool} took effect, but the repaired run does not call it")
+    _note(live, orphans := _orphans(live, result))
+    for orphan in orphans:
+        live.call_attention(f"{orphan.tool} took effect, but the repaired run does not call it")
+
+
+def _note(live: LiveRun, effects: Sequence[Effect]) -> None:
+    live.amend(effects=(*live.run.attempts[-1].effects, *effects))

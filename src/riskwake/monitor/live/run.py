@@ -3,14 +3,14 @@
 import dataclasses
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from riskwake.locate.locator import Locator
 from riskwake.model.assessment import Assessment
 from riskwake.model.events import AlarmRaised, AttentionNeeded, Event, RolledBack, StepScored
 from riskwake.model.report import Report
-from riskwake.model.run import AgentSpec, Attempt, Outcome, Run, Status
+from riskwake.model.run import AgentSpec, Attempt, Effect, Outcome, Run, Status
 from riskwake.model.step import Step
 from riskwake.model.suspects import DEFAULT_ALPHA
 from riskwake.monitor.live.attempt import LiveAttempt
@@ -18,7 +18,9 @@ from riskwake.monitor.privacy import Privacy
 from riskwake.monitor.profiles import Prepared
 from riskwake.monitor.settings import Settings
 from riskwake.monitor.sinks.fanout import Sinks
+from riskwake.recover.filtered import without_filtered
 from riskwake.recover.recoverer import Recoverer
+from riskwake.review.step_scores import scorer_of
 from riskwake.util.faults import contained, log
 
 _MAX_DESCRIBED_AGENTS = 32
@@ -38,10 +40,12 @@ class LiveRun:
         self.settings, self._sinks, self.prepared = settings, sinks, prepared
         self.recoverer = Recoverer(settings.recover, contained) if settings.recover else None
         self.alarmed = False
+        self.at_stake: tuple[Effect, ...] = ()
+        """What the rollback that is about to begin would undo or withdraw."""
         self.must_end: Callable[[bool], str | None] | None = None
         self._guests_privacy: frozenset[Privacy] = frozenset()
         self._lock = threading.Lock()
-        self._attempts: dict[int, LiveAttempt] = {}
+        self.attempts: dict[int, LiveAttempt] = {}
         self.attempt = self._new_attempt(len(run.attempts) - 1, earlier_steps)
 
     def amend(self, number: int | None = None, **changes: Any) -> None:
@@ -64,10 +68,12 @@ class LiveRun:
         own = [step for step in attempt.steps if step.attempt == attempt.number]
         self.amend(
             outcome=outcome,
-            corrected=tuple({**dict.fromkeys(before.corrected), **attempt.corrected}),
+            corrected=tuple({**dict.fromkeys(before.corrected), **+attempt.corrected}),
+            undelivered=tuple({**dict.fromkeys(before.undelivered), **attempt.undelivered}),
             effects=before.effects + (attempt.ledger.take_effects() if attempt.ledger else ()),
             steps_run=len(own),
-            tokens=sum(step.tokens_used for step in own),
+            tokens=sum(step.tokens_used for step in own)
+            + (before.review.tokens_used if before.review else 0),
         )
 
     @property
@@ -81,8 +87,8 @@ class LiveRun:
         outcome = self.run.attempts[-1].outcome
         midway = outcome is None or outcome.source in ("alarm", "ledger")
         locator = self.prepared.locator
-        if self.settings.scorer is not None:
-            locator = Locator(self.prepared.model.profile, scorer=self.settings.scorer)
+        if scorer := self.settings.scorer or scorer_of(self.run.attempts[-1].review):
+            locator = Locator(self.prepared.model.profile, scorer=scorer)
         suspects = locator.locate(
             self.run.replace(status="running" if midway else "ended"),
             attempt.steps,
@@ -94,33 +100,54 @@ class LiveRun:
         self.amend(suspects=suspects)
 
     def roll_back(
-        self, redo: Collection[str], correction: str | None, agents: Collection[str]
+        self, base: int, redo: Collection[str], correction: str | None, agents: Collection[str]
     ) -> None:
+        """Begins an attempt with all the steps of the attempt `base` but these."""
         withdrawn = self.attempt
-        kept = [step for step in withdrawn.steps if step.id not in redo]
-        attempt = Attempt(number=withdrawn.number + 1, kept=tuple(step.id for step in kept))
+        kept = [step for step in self.attempts[base].steps if step.id not in redo]
+        attempt = Attempt(
+            number=withdrawn.number + 1,
+            kept=tuple(step.id for step in kept),
+            forked_from=None if base == withdrawn.number else base,
+        )
         self.run = self.run.replace(attempts=(*self.run.attempts, attempt))
         self.attempt = self._new_attempt(attempt.number, kept, correction, agents)
-        self.attempt.carried = withdrawn.carried
         self.publish(RolledBack(self.run))
 
     def release(self) -> None:
-        for attempt in self._attempts.values():
+        for attempt in self.attempts.values():
             attempt.active = False
 
     def host(self, guest: Settings) -> None:
         if self.recoverer and guest.recover:
-            self.recoverer.ledger.declare(guest.recover)
+            self.recoverer.ledger.declarations.add(guest.recover)
         self._guests_privacy |= {Privacy.of(guest)}
 
+    @property
+    def privacies(self) -> tuple[Privacy, ...]:
+        return (*self._guests_privacy, Privacy.of(self.settings))
+
+    def screen(self, correction: str, agent: str, prompt: Iterable[str]) -> str:
+        steps = (step for attempt in list(self.attempts.values()) for step in attempt.steps)
+        return without_filtered(correction, agent, prompt, self.run, steps)
+
     def publish(self, event: Event) -> None:
-        """Reasons, corrections and refused calls may quote a guest, as its steps do."""
-        for privacy in self._guests_privacy:
-            event = dataclasses.replace(event, run=privacy.run(event.run))
-        self._sinks.publish(event)
+        self._sinks.publish(self._to_send(event))
+
+    def record(self) -> None:
+        """Sends the run as it stands to the store and the server, with no event for hooks."""
+        self._sinks.record(self._to_send(Event(self.run)))
+
+    def _to_send(self, event: Event) -> Event:
+        recoverer = self.recoverer if event.run.status == "running" else None
+        if pending := recoverer and (self.at_stake or recoverer.ledger.pending()):
+            event = dataclasses.replace(event, run=event.run.replace(pending_effects=pending))
+        for privacy in self._guests_privacy:  # reasons and effects may quote a guest, as steps do
+            event = privacy.event(event)
+        return event
 
     def tokens_since(self, number: int) -> int:
-        return sum(attempt.tokens for n, attempt in self._attempts.items() if n > number)
+        return sum(attempt.tokens for n, attempt in self.attempts.items() if n > number)
 
     def call_attention(self, message: str) -> None:
         """The message must hold no text of the app's, since it is logged."""
@@ -131,6 +158,7 @@ class LiveRun:
         self.run = self.run.replace(
             status=status,
             standing=standing,
+            pause_mark=self.run.pause_mark if status == "paused" else None,
             outcome=self.run.attempts[standing].outcome,
             ended_ns=time.time_ns(),
         )
@@ -138,7 +166,7 @@ class LiveRun:
     def report(self, number: int | None = None) -> Report:
         """With the steps of this attempt; by default those of the one that stands."""
         run = self.run if number is None else self.run.replace(standing=number)
-        attempt = self._attempts[run.standing]
+        attempt = self.attempts[run.standing]
         scores: tuple[Assessment, ...] = ()
         with contained("scoring"):
             self.attempt.assessments()  # so that no step is published after its run has ended
@@ -153,7 +181,7 @@ class LiveRun:
         correction: str | None = None,
         agents: Collection[str] = (),
     ) -> LiveAttempt:
-        self._attempts[number] = LiveAttempt(
+        self.attempts[number] = LiveAttempt(
             self.settings,
             self.prepared.model,
             self.run.task,
@@ -165,11 +193,9 @@ class LiveRun:
             on_scored=self._scored,
             must_end=lambda quiet: self.must_end(quiet) if self.must_end else None,
         )
-        return self._attempts[number]
+        return self.attempts[number]
 
     def _scored(self, step: Step, assessment: Assessment) -> None:
-        for privacy in self._guests_privacy:
-            step = privacy.step(step)
         self.publish(StepScored(self.run, step, assessment))
         if assessment.alarm and not self.alarmed:
             self.alarmed = True

@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from riskwake.model.events import RunEnded
 from riskwake.model.recording import StoredRun
@@ -14,17 +14,24 @@ from riskwake.model.run import Attempt, Run
 from riskwake.monitor.context import identity, open_captures
 from riskwake.monitor.live.attempt import deferred
 from riskwake.monitor.live.call import Call
+from riskwake.monitor.live.leases import lease_keeper
+from riskwake.monitor.live.rollbacks import Rollbacks
 from riskwake.monitor.live.run import LiveRun
 from riskwake.monitor.profiles import Profiles
 from riskwake.monitor.settings import Settings
 from riskwake.monitor.sinks.fanout import Sinks
-from riskwake.recover.ledger import Callee
+from riskwake.recover.declarations import Callee
 from riskwake.recover.replay import Sampler
 from riskwake.risk.blend import AT_END
 from riskwake.util.faults import contained, warn_once
 from riskwake.util.lru import LRU
 from riskwake.util.plain import as_name, as_text
+from riskwake.util.sizes import approximate_size
 
+if TYPE_CHECKING:
+    from riskwake.monitor.local import Local
+
+_RESUME_SECONDS, _POLL_SECONDS = 2.0, 0.05
 sinks_of_recent_runs: LRU[Sinks] = LRU(10_000)
 
 
@@ -34,8 +41,8 @@ class Watcher:
         self._profiles = Profiles(settings)
         replay = settings.recover and settings.recover.replay
         self._sampler = Sampler(replay) if replay else None
-        self._paused: LRU[LiveRun] = LRU(1000)
-        self._left_behind: LRU[float] = LRU(10_000)
+        self._leases = lease_keeper(settings, sinks) if settings.recover else None
+        self._paused: LRU[LiveRun] = LRU(1000, max_bytes=32 * 2**20)
 
     @staticmethod
     def contained() -> AbstractContextManager[None]:
@@ -50,11 +57,12 @@ class Watcher:
         thread_id: object = None,
         resumes: Collection[str] | None = None,
         conversation_id: str | None = None,
+        wait: bool = True,
     ) -> Call:
         """Begins a call.
 
         With `resumes` it goes on with the thread's run that paused at one of these marks, which
-        may mean waiting up to two seconds for the store.
+        may mean waiting up to two seconds for another process to store it, if told to `wait`.
         `input` is for the user's check, and `task` is what the app was asked, in words.
         `conversation_id` is for a runtime without threads; `riskwake.identify` overrules it.
         """
@@ -64,23 +72,40 @@ class Watcher:
             live = None  # the thread has moved on, perhaps in another process
         if live is None and resumes and thread:
             with contained("store"):
-                stored = self._sinks.store.paused_run(self.settings.app, thread)
-                if stored and stored.run.pause_mark in resumes:
+                if stored := self._paused_elsewhere(thread, resumes, wait=wait):
                     live = self._taken_over(stored, input)
         if live is None:
             live = self._new(input, task, thread, conversation_id)
             if resumes is not None:
                 live.attempt.unsound = "the run began elsewhere, and its tool calls are unknown"
-        live.run = live.run.replace(status="running", ended_ns=None)
+        live.run = live.run.replace(status="running", ended_ns=None, pause_mark=None)
         live.attempt.reopen()
         sinks_of_recent_runs.put(live.run.id, self._sinks)
         captures = open_captures()
         on_end = partial(self._ended, thread, captures)
-        return Call(live, self._sampler, on_end, reported=bool(captures))
+        rollbacks = None
+        if live.recoverer and self._leases:
+            self._leases.start()
+            rollbacks = Rollbacks(live, live.recoverer, self._leases)
+        return Call(live, self._sampler, rollbacks, on_end, reported=bool(captures))
+
+    def _paused_elsewhere(
+        self, thread: str, marks: Collection[str], *, wait: bool
+    ) -> StoredRun | None:
+        def look(local: "Local") -> StoredRun | None:
+            runs = local.store.runs(app=self.settings.app, paused_in=thread, limit=1)
+            return local.store.load(runs[0].id) if runs and runs[0].pause_mark in marks else None
+
+        deadline = time.monotonic() + _RESUME_SECONDS
+        while (left := deadline - time.monotonic()) > 0:
+            if (stored := self._sinks.store.ask(look, left)) or not wait:
+                return stored
+            time.sleep(_POLL_SECONDS)
+        return None
 
     def _new(self, input: Any, task: Any, thread: str | None, fallback: str | None) -> LiveRun:
         named, prepared = identity.get(), self._profiles.current()
-        if self.settings.on_alarm and prepared.model.profile.risk.alarm_threshold is None:
+        if self.settings.on_alarm and not prepared.model.profile.risk.has_alarm:
             warn_once(
                 f"on_alarm does nothing until {self.settings.app} has a profile with an alarm"
             )
@@ -88,17 +113,15 @@ class Watcher:
         run = Run(
             id=named.claim_run_id() or os.urandom(16).hex(),
             app=self.settings.app,
-            task=None if task is None else as_text(task),
+            task=None if task is None else as_text(task, max_items=100),
             task_id=named.task_id,
             conversation_id=conversation,
             profile_id=prepared.model.profile.id,
+            profile_pinned=bool(self.settings.profile),
             attempts=(Attempt(),),
             started_ns=time.time_ns(),
         )
-        live = LiveRun(run, input, self.settings, self._sinks, prepared)
-        if conversation:
-            live.attempt.carried = self._left_behind.get(conversation) or 0.0
-        return live
+        return LiveRun(run, input, self.settings, self._sinks, prepared)
 
     def _taken_over(self, stored: StoredRun, input: Any) -> LiveRun:
         number = len(stored.run.attempts) - 1
@@ -119,11 +142,11 @@ class Watcher:
     def _ended(self, thread: str | None, captures: tuple[list[Report], ...], live: LiveRun) -> None:
         paused = live.run.status == "paused"
         if (live.prepared.model.slow or live.unlocated) and not captures and not paused:
-            deferred.submit(partial(self._publish, live))
+            deferred.submit(partial(self._publish, live), _size(live))
             return
         report = self._publish(live)
         if paused and thread:
-            self._paused.put(thread, live)
+            self._paused.put(thread, live, _size(live))
         for reports in captures:
             reports.append(report)
 
@@ -133,6 +156,8 @@ class Watcher:
                 live.locate()
         report = live.report()
         live.publish(RunEnded(report.run))
+        if self._leases:
+            self._leases.release(report.run_id)
         if (
             AT_END in live.prepared.model.profile.risk.predictors
             and not report.calibrated
@@ -142,6 +167,8 @@ class Watcher:
                 f"a run of {report.run.app} is unlike its profile's in text, signals or model, "
                 "so its risk is no probability and it cannot raise the alarm"
             )
-        if report.run.conversation_id and report.status == "ended" and report.steps:
-            self._left_behind.put(report.run.conversation_id, report.steps[-1].risk)
         return report
+
+
+def _size(live: LiveRun) -> int:
+    return approximate_size((live.input, live.run, live.attempt.steps))

@@ -1,24 +1,15 @@
-"""The record of an execution: a tree of its teams' runs, turns, model calls and tool calls."""
+"""The record of an execution: a tree of its turns, model calls and tool calls."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Hashable, Iterator, Set
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
-
-from riskwake_autogen.state import Saved
-
-Kind = Literal["call", "team", "selection", "condition", "turn", "model", "tool", "note", "aside"]
-
-
-class Recording(NamedTuple):
-    outputs: Sequence[Any]
-    state: Sequence[Saved]
-    """Of all that the work touched, as it left it."""
+from typing import Any
 
 
 @dataclass(eq=False, slots=True)
 class Frame:
-    kind: Kind
-    name: str = ""
+    kind: str
+    name: Hashable = ""
+    """With `kind`, what a re-run knows it by."""
     parallel: bool = False
     """It does not depend on parallel frames next to it."""
     resumable: bool = False
@@ -29,9 +20,15 @@ class Frame:
     tails: tuple[str, ...] = ()
     """The steps that its result stands for."""
     speaker: int | None = None
-    recording: Recording | None = None
+    recording: Any = None
     """Set once it has finished. A re-run answers from it, and never changes it."""
     finished_at: int | None = None
+
+    def reach(self, targets: Set[str]) -> set[str]:
+        """The steps that are lost if these are done again."""
+        if outside := targets - self.steps:  # such as the task, which precedes all
+            return {*outside, *self.steps}
+        return self.steps - self.reopened(targets).steps
 
     def reopened(self, redo: Set[str]) -> "Frame":
         """An unfinished copy with only the work that precedes these steps, or runs beside them."""
