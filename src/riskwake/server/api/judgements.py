@@ -57,9 +57,7 @@ def _judged_run(
     app: Annotated[Name | None, Query(description="Whose thread, if the id is one.")] = None,
 ) -> str:
     """A run's own id, then a trace's or the framework's, then a thread's."""
-    store = service.store
-    latest = store.latest_in(run_id, app)
-    return latest if latest and not store.load(run_id) else store.resolve(run_id)
+    return service.store.judged_run(run_id, app) or run_id
 
 
 JudgedRun = Annotated[str, Depends(_judged_run)]

@@ -42,7 +42,7 @@ def calibration(request: Request, service: Served, app: ChosenApp) -> Response:
         history=history,
         version=version_of(history),
         job=job,
-        why_fit=why_fit(store, app),
+        why_fit=None if service.settings.auto_fit else why_fit(store, app),
         latest=latest,
         latest_helps=any(each.in_use for each in capabilities(stock, fitted)),
         offered={fit.profile_id for fit in offered},
