@@ -57,7 +57,7 @@ class StoreSink:
 
     def feedback(self, run_id: str, outcome: Outcome) -> None:
         def give(local: "Local") -> None:
-            meant = run_id if local.store.load(run_id) else local.store.latest_in(run_id)
+            meant = local.store.judged_run(run_id)
             # Unless a server will, the intake also locates the error, counts and alerts.
             giver = local.store.give_feedback if self._has_server else local.intake.feedback
             giver(meant or run_id, self._privacy.outcome(outcome))
