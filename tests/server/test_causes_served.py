@@ -31,6 +31,7 @@ def test_the_page_says_why_it_is_empty_and_keeps_text_as_text(server):
     assert "No app has sent a run yet" in server.get("/causes").text
     server.service.store.write([Run(id="r", app="shop", status="ended", metadata={"<b>": "<i>"})])
     assert "No run is known or estimated to have failed" in server.get("/causes").text
+    server.service.store.write([Run(id="old", app="bank", status="ended", started_ns=1)])
     assert "No run of bank began" in server.get("/causes?app=bank").text
     server.post("/api/v1/runs/r/feedback", json={"success": False})
     page = server.get("/causes?by=metadata.<b>").text

@@ -74,6 +74,8 @@ def test_failures_are_set_against_the_runs_and_the_period_before(store, any_stor
         ("booker", 0, None),
         ("planner", 0, None),
     ]
+    (kind,) = groups(store, "kind")
+    assert (kind.key, kind.failures, kind.runs, kind.trend) == ("unexplained", 15, 30, "up")
     shown = cli("causes", "--app", "shop", "--store", any_store).out
     assert "15 of 30 runs failed" in shown
     assert "Failures with no agent to name: 1." in shown

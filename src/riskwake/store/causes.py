@@ -57,7 +57,7 @@ class CauseQuery(BaseModel):
 class Group(BaseModel):
     key: str
     failures: int = Field(0, description="Failed runs that are put down to it.")
-    runs: int = Field(0, description="Runs that it was part of, failed or not.")
+    runs: int = Field(0, description="Runs that it was part of; for a kind, all runs.")
     known: int = Field(0, description="Failures by a check, an error or feedback.")
     repaired: int = Field(0, description="Failures that a re-run then repaired.")
     failures_before: int = Field(0, description="In the period before, which is as long.")
@@ -176,6 +176,8 @@ class Period:
         for group in groups:
             found = self._connection.execute(query, {"key": group.key}).one()
             group.runs, group.runs_before, group.failures_before = found
+            if facet == "kind":  # only a failure has one, and any run could have failed so
+                group.runs, group.runs_before = self._total.runs, self._total.runs_before
         return groups
 
     def _of(self, facet: str) -> tuple[sa.ColumnElement[bool], ...]:

@@ -56,9 +56,7 @@ def write(
 
 
 def _present(scored: Sequence[Assessment]) -> set[tuple[str, str]]:
-    found: set[tuple[str, str]] = {(s.kind, s.agent) for s in scored if s.kind != "user"}
-    found |= {("kind", finding.rule) for scores in scored for finding in scores.findings}
-    return {(facet, storable(value)) for facet, value in found}
+    return {(scores.kind, storable(scores.agent)) for scores in scored if scores.kind != "user"}
 
 
 def _rows(
