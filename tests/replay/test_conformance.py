@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import operator
+from importlib.metadata import EntryPoint, EntryPoints
 from typing import Annotated, TypedDict
 
 import graphs
@@ -12,6 +13,7 @@ from autogen_agentchat.agents import AssistantAgent
 from autogen_agentchat.messages import TextMessage
 from autogen_agentchat.teams import RoundRobinGroupChat
 from autogen_core.models import FunctionExecutionResultMessage, UserMessage
+from chain_adapter import Agent, Chain
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 
@@ -116,6 +118,16 @@ class TestPlainAsyncPython(TestPlainPython):
             return solve(run, task)
 
         return asyncio.run(agents.arun(solve_later, task, **callbacks))
+
+
+class TestTheExampleAdapter(Conformance):
+    def build(self, roles, watch):
+        return watch(Chain([Agent(role.name, role.model, role.tool) for role in roles])).run
+
+    @pytest.fixture(autouse=True)
+    def installed(self, monkeypatch):
+        entry = EntryPoint("chain_adapter", "chain_adapter:adapter", "riskwake.adapters")
+        monkeypatch.setattr("riskwake.monitor.adapters._installed", lambda: EntryPoints([entry]))
 
 
 def test_the_suite_fails_an_app_that_goes_round_the_ledger():

@@ -2,10 +2,12 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from riskwake.model.errors import RecoveryFailed
+from riskwake.model.events import AttentionNeeded, Event
 from riskwake.model.report import Report
 from riskwake.model.run import Failed
 from riskwake.monitor.api import flush, watch
@@ -13,6 +15,10 @@ from riskwake.monitor.context import capture
 from riskwake.recover.settings import Recovery, Undo
 from riskwake.testing.helpers import fail_first, roll_back_to, strict
 from riskwake.testing.roles import REASON, Cast, Role
+
+
+class _Stopped(BaseException):
+    """Stands for a cancellation, in sync and async apps alike."""
 
 
 class Conformance:
@@ -31,6 +37,7 @@ class Conformance:
 
     def setup_method(self) -> None:
         self._cast, self._folder = Cast(), tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self._events: list[Event] = []
 
     def teardown_method(self) -> None:
         flush()
@@ -119,6 +126,45 @@ class Conformance:
         _expect([effect.action for effect in report.attempts[1].effects], ["refused"])
         _expect(report.attempts[1].steps_run < report.attempts[0].steps_run, True, "it stopped")
 
+    def test_a_once_tool_is_matched_by_its_real_values_and_not_by_their_text(self) -> None:
+        cast = self._cast
+        first, then = "wrong \ud800", "wrong \ud801"  # no UTF-8 text tells these apart
+        chooser = cast.role("a", lambda prompt: (then if REASON in prompt else first, -4))
+        roles = [chooser, cast.sure("b", pays=True)]
+        _, report = self._app(roles, Recovery(tools={"pay": "once"}))()
+        _expect([effect.action for effect in report.attempts[1].effects], ["refused"])
+
+    def test_after_a_refusal_the_next_attempt_starts_after_the_call_that_stands(self) -> None:
+        cast = self._cast
+        writer = cast.role("a", lambda prompt: (f"draft {cast.asked.count('a')}", -4))
+        roles = [writer, cast.sure("b", pays=True), cast.faulty("c")]
+        said, report = self._app(roles, Recovery(tools={"pay": "once"}, max_attempts=1))()
+        _expect((said, cast.payments), (["draft 1", "b is fine", "right"], ["draft 1"]))
+        _expect([attempt.forked_from for attempt in report.attempts], [None, None, 0])
+        _expect([step.content for step in report.messages if step.kind == "agent"][0], "draft 1")
+
+    def test_each_effect_names_its_step_and_arguments(self) -> None:
+        roles = [self._cast.faulty("a"), self._cast.sure("b", pays=True)]
+        _, report = self._app(roles, Recovery(tools={"pay": Undo(lambda call, result: None)}))()
+        (undone,), (executed,) = (attempt.effects for attempt in report.attempts)
+        _expect([undone.arguments, executed.arguments], [{"text": "wrong"}, {"text": "right"}])
+        tools = [step.id for step in report.messages if step.kind == "tool"]
+        _expect(([executed.step_id], undone.step_id in (None, *tools)), (tools, False))
+
+    def test_a_person_hears_of_an_undo_that_was_cut_short(self) -> None:
+        def undo(call: object, result: object) -> None:
+            raise _Stopped
+
+        roles = [self._cast.faulty("a"), self._cast.sure("b", pays=True)]
+        with suppress(_Stopped):
+            self._app(roles, Recovery(tools={"pay": Undo(undo)}))()
+        flush()
+        (told,) = (event for event in self._events if isinstance(event, AttentionNeeded))
+        _expect("undoing pay" in told.message, True, f"the call's name in {told.message!r}")
+        effects = [(effect.action, effect.arguments) for effect in told.run.attempts[0].effects]
+        _expect(effects, [("undo_interrupted", {"text": "wrong"})])
+        _expect(self._events[-1].run.status, "abandoned")
+
     def test_an_undeclared_tool_is_a_barrier(self) -> None:
         cast = self._cast
         _, report = self._app([cast.faulty("a"), cast.sure("b", pays=True)], Recovery())()
@@ -159,7 +205,7 @@ class Conformance:
         def watching(target: Any) -> Any:
             store = Path(self._folder.name, "runs.db")
             judge = check or (_nothing_wrong if recovery else None)
-            watched = watch(target, check=judge, recover=recovery, store=store)
+            watched = watch(target, check=judge, recover=recovery, store=store, hooks=[self._events.append])
             _expect(isinstance(watched, type(target)), True, "watch keeps the app's type")
             return watched
 

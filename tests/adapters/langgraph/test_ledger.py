@@ -101,7 +101,7 @@ def test_a_tool_node_that_handles_errors_cannot_hide_a_refusal(pay, paid, how):
     _, report = run(
         recovering(graph, tools={"pay": "once"}, policy=from_the_start), PAY_ME, how=how
     )
-    assert (report.recovered, paid) == (False, [5])
+    assert (report.attempts[1].outcome.source, paid) == ("ledger", [5])
 
 
 def test_nor_can_a_node_that_swallows_everything(pay, paid):

@@ -44,7 +44,7 @@ class Result:
 class Adoption(NamedTuple):
     standing: Result
     last_chunks: Sequence[Any] = ()
-    problem: partial[Exception] | None = None
+    problem: partial[Any] | None = None
     """Makes what to raise from the report, if the caller cannot have the result."""
 
 

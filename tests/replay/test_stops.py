@@ -1,0 +1,66 @@
+"""A recovery that is cancelled or killed repeats no more than the bare app, and hides no undo."""
+
+import asyncio
+import os
+import subprocess
+import sys
+
+import pytest
+import stops
+from stops import WAYS, World
+
+import riskwake
+
+CANCELLED, KILLED = range(14), range(100, 108)
+
+
+def assert_no_worse(world, bare, cli):
+    assert riskwake.flush(30)
+    stopped_in = next(stage.wave for stage in world.stages if world.point.endswith(stage.name))
+    for stage in world.stages:
+        # Whether a sibling's result was saved before the stop is a race in the bare app too.
+        racing = stage.wave == stopped_in and not world.point.endswith(stage.name)
+        allowed = max(bare.standing()[stage.name], 1 + racing)
+        assert world.standing()[stage.name] <= allowed, (world.point, world.lines())
+
+    runs = cli("runs", "--store", world.folder / "runs.db", "--json").lines
+    assert "running" not in [run["status"] for run in runs]
+    lines = world.lines()
+    if "stopped" in lines:
+        told = " ".join(e.message for e in world.told if isinstance(e, riskwake.AttentionNeeded))
+        begun = [line.split()[1] for line in lines[: lines.index("stopped")] if "undid" in line]
+        for name in begun + world.point.split()[2:]:
+            assert f"do_{name}" in told, (world.point, lines)
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_cancelled_recovery(way, tmp_path, cli):
+    stopped = 0
+    for seed in CANCELLED:
+        bare, world = (World(tmp_path / f"{seed} {w}", seed, watched=w) for w in (False, True))
+        for each in (bare, world):
+            asyncio.run(stops.cancel_and_resume(WAYS[way], each))
+        assert_no_worse(world, bare, cli)
+        stopped += "stopped" in world.lines()
+    assert stopped > len(CANCELLED) / 2
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a dead process's lease must run out")
+@pytest.mark.parametrize("way", WAYS)
+def test_a_killed_recovery(way, tmp_path, cli):
+    async def resume(world):
+        async with WAYS[way](world) as call:
+            await stops.resume(call)
+
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    cases = [f"{way}:{seed}" for seed in KILLED]
+    subprocess.run([sys.executable, stops.__file__, tmp_path, *cases], env=environment, check=True)
+    stopped = 0
+    for case, seed in zip(cases, KILLED, strict=True):
+        bare, world = (World(tmp_path / f"{case} {w}", seed, watched=w) for w in (False, True))
+        if "stopped" in world.lines():
+            stopped += 1
+            asyncio.run(resume(bare))
+            asyncio.run(resume(world))
+            assert_no_worse(world, bare, cli)
+    assert stopped > len(KILLED) / 2
