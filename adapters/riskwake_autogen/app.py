@@ -89,6 +89,7 @@ async def _drive(
 ) -> AsyncGenerator[Any, None]:
     watch: _Watch = app._riskwake_watch
     streams, invocation = name.endswith("_stream"), None
+    await watch.watcher.ready()
     with watch.watcher.contained():
         hooks.install()
         invocation = _open(watch, Invoked(getattr(watch.base, name), app, args, kwargs), streams)

@@ -17,10 +17,12 @@ from langgraph.types import Command
 
 from riskwake.adapter import Barrier, Edge, Recorder
 from riskwake.replay.copies import USED_UP, Copy, is_used_up_by_reading
+from riskwake.replay.state_copy import StateCopy
 from riskwake.replay.tool_call import must_save
 from riskwake_langgraph import internals
 from riskwake_langgraph.chunks import ChunkFormat
 from riskwake_langgraph.frames import Frame
+from riskwake_langgraph.hidden import masked_input
 from riskwake_langgraph.intercept import Interception
 from riskwake_langgraph.internals import EXECUTION_KEY, SAVER_KEY, Loop
 from riskwake_langgraph.invocation import Invocation
@@ -68,7 +70,9 @@ class GraphExecution:
         elif of.thread:
             has_acted = partial(must_save, recorder)
             self._rewound = RewoundSaver(of.thread, recorder.number, self._bounds, has_acted)
-        self.trail = Trail(recorder, self._root, of.call.host, of.computed, keeps_writes=recovers)
+        self.trail = Trail(
+            recorder, self._root, of.call.host, of.computed, keeps_writes=recovers, hidden=of.hidden
+        )
         chunks = of.stream(self._input, self._config(recorder), **of.options)
         try:
             if of.is_async:
@@ -122,6 +126,10 @@ class GraphExecution:
             return "one branch failed while another was waiting for a person"
         if any(not frame.replayable for frame in self._approved()):
             return "the resumed node would have to run again, and that needs a new approval"
+        # LangGraph itself gives the input's messages ids, so its first writes are the reference.
+        written = (frame.writes for frame in self._root.children if frame.name == START)
+        if (input := next(written, None) or self._of.original_input) and not input.faithful:
+            return "its input is too large to copy, and was changed in place"
         return None
 
     def fork(self, redo: Collection[str], *, background: bool = False) -> Self:
@@ -155,7 +163,7 @@ class GraphExecution:
         return [frame for frame in self._root.children if self._of.resuming and frame.wave == 1]
 
     def _record_input(self, recorder: Recorder) -> None:
-        input = self._input
+        input = masked_input(self._input, self._of.hidden)
         earlier = [Edge(parent=step.id, evidence="control") for step in recorder.steps[-1:]]
         if isinstance(input, Command) and input.resume is not None:
             recorder.record(recorder.draft("user", input.resume, kind="user", edges=earlier))
@@ -165,7 +173,7 @@ class GraphExecution:
 
     async def _remember_start(self, recorder: Recorder) -> None:
         of = self._of
-        of.original_input = Copy(of.input)
+        of.original_input = StateCopy(of.input)
         effective = internals.effective_config(of.graph, of.config)
         own = [v for k, v in effective["configurable"].items() if not str(k).startswith("__")]
         if not of.original_input.faithful or is_used_up_by_reading(

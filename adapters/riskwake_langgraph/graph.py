@@ -56,6 +56,7 @@ def watched(graph: Graph, watcher: Watcher) -> Graph:
         self: Graph, input: Any, config: Any = None, **options: Any
     ) -> AsyncIterator[Any]:
         own = functools.partial(base.astream, self)
+        await watcher.ready()
         invocation = await invocation_of(self, watcher, own, input, config, options, True)
         if invocation is None:
             chunks = own(input, config, **options)

@@ -1,7 +1,7 @@
 """Every use of a private API of LangGraph or LangChain. Importing fails if one has moved."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
 from types import SimpleNamespace
 from typing import Any
@@ -142,6 +142,11 @@ class Task:
         node = getattr(self._task.proc, "steps", [None])[0]
         origin = self._task.config["metadata"].get("ls_integration")
         return isinstance(node, ToolNode) or origin == "langchain_create_agent"
+
+    @property
+    def process_outputs(self) -> Callable[[Any], Any] | None:
+        """From the node's `TracePolicy`."""
+        return getattr(getattr(self._task.proc, "trace_policy", None), "process_outputs", None)
 
     def is_merged(self, key: str) -> bool:
         """Whether a write to this key of the state goes through a reducer."""

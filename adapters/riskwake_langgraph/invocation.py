@@ -13,8 +13,10 @@ from riskwake.adapter import Call, Watcher
 from riskwake.recover.calling import Awaiting, Blocking
 from riskwake.replay.copies import Copy
 from riskwake_langgraph import internals
+from riskwake_langgraph.hidden import hidden_channels, masked_input
 from riskwake_langgraph.internals import Graph
 from riskwake_langgraph.messages import users_turn
+from riskwake_langgraph.naming import names_of, with_run_id
 from riskwake_langgraph.thread import Thread, address
 from riskwake_langgraph.turn import current_turn
 
@@ -34,6 +36,7 @@ class Invocation:
     thread: Thread | None
     resuming: bool
     nested: bool
+    hidden: set[str]
     original_input: Copy[Any] | None = None
     computed: set[str] = field(default_factory=set)
     """The nodes that have run in this call, as opposed to being answered from a cache."""
@@ -67,9 +70,14 @@ async def invocation_of(
             return None
         root = {**effective["configurable"], "thread_id": thread_id, "checkpoint_ns": ""}
         thread = Thread(saver, address({"configurable": root}, None)) if saver else None
-        message = users_turn(input)
+        config, hidden = with_run_id(config, effective), hidden_channels(graph)
+        message = users_turn(shown := masked_input(input, hidden))
         begin = functools.partial(
-            watcher.open, input, task=str(message.text) if message else input, thread_id=thread_id
+            watcher.open,
+            input,
+            task=str(message.text) if message else shown,
+            thread_id=thread_id,
+            **names_of(effective, config["run_id"]),
         )
         resuming = thread is not None and (input is None or isinstance(input, Command))
         if thread is not None and resuming:
@@ -91,5 +99,6 @@ async def invocation_of(
             thread=thread,
             resuming=resuming,
             nested=nested,
+            hidden=hidden,
         )
     return None

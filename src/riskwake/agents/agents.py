@@ -73,6 +73,8 @@ class Agents:
         restore: Callable[[State], object] | None = None,
     ) -> Result:
         """As `run`, for an async function."""
+        if self._watcher is not None:
+            await self._watcher.ready()
         call, program = self._prepare(function, task, save, restore)
         program.is_async = True
         async for _ in call.astream(OwnExecution(program)):

@@ -6,6 +6,7 @@ from typing import Any
 
 from riskwake.model.events import RunStarted
 from riskwake.model.run import Outcome, Status
+from riskwake.monitor.flushing import flush_for_pool, in_pool_worker
 from riskwake.monitor.live.execution import Execution
 from riskwake.monitor.live.judging import judge
 from riskwake.monitor.live.labelling import label_by_replay, replay_obstacle
@@ -86,6 +87,7 @@ class Call:
                     # With `ended` unset, it is meant for a watched app that this one runs inside.
                     if live.attempt.ended is None or not ends_attempt(error):
                         raise
+                await live.attempt.catch_up(caller, reported=self._reported)
                 await self._judge(result, caller)
                 decision = await self._recover(result, caller) if result.failed else None
                 if decision is None or decision.following is None or decision.base is None:
@@ -106,6 +108,8 @@ class Call:
         raised = problem.func if problem else type(standing.error) if standing.error else None
         live.run = live.run.replace(raised=raised.__name__ if raised else None)
         self._end("paused" if standing.execution.paused else "ended", standing.number)
+        if in_pool_worker():
+            await caller.offload(flush_for_pool)
         self._label_in_background(caller)
         last_error = self._results[-1].error
         self._results.clear()  # executions refer to this call, and hold copies of the app's state

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -17,6 +17,7 @@ from riskwake.monitor.live.call import Call
 from riskwake.monitor.live.leases import lease_keeper
 from riskwake.monitor.live.rollbacks import Rollbacks
 from riskwake.monitor.live.run import LiveRun
+from riskwake.monitor.naming import with_names
 from riskwake.monitor.profiles import Profiles
 from riskwake.monitor.settings import Settings
 from riskwake.monitor.sinks.fanout import Sinks
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
     from riskwake.monitor.local import Local
 
 _RESUME_SECONDS, _POLL_SECONDS = 2.0, 0.05
-sinks_of_recent_runs: LRU[Sinks] = LRU(10_000)
 
 
 class Watcher:
@@ -49,6 +49,10 @@ class Watcher:
         """Wraps an adapter's own code outside a run: a fault in it is kept from the app."""
         return contained("adapter")
 
+    async def ready(self) -> None:
+        """Await it before `open` in async code: a process's first call waits for its profile."""
+        await self._profiles.ready()
+
     def open(
         self,
         input: Any,
@@ -57,6 +61,8 @@ class Watcher:
         thread_id: object = None,
         resumes: Collection[str] | None = None,
         conversation_id: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        external_ids: Iterable[object] = (),
         wait: bool = True,
     ) -> Call:
         """Begins a call.
@@ -65,6 +71,7 @@ class Watcher:
         may mean waiting up to two seconds for another process to store it, if told to `wait`.
         `input` is for the user's check, and `task` is what the app was asked, in words.
         `conversation_id` is for a runtime without threads; `riskwake.identify` overrules it.
+        `metadata` and `external_ids` are the framework's, to filter and to find the run by.
         """
         thread = None if thread_id is None else as_name(thread_id)
         live = self._paused.pop(thread) if thread else None
@@ -79,8 +86,8 @@ class Watcher:
             if resumes is not None:
                 live.attempt.unsound = "the run began elsewhere, and its tool calls are unknown"
         live.run = live.run.replace(status="running", ended_ns=None, pause_mark=None)
+        live.run = with_names(live.run, metadata, external_ids)
         live.attempt.reopen()
-        sinks_of_recent_runs.put(live.run.id, self._sinks)
         captures = open_captures()
         on_end = partial(self._ended, thread, captures)
         rollbacks = None
