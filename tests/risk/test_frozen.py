@@ -85,6 +85,19 @@ def text_sum(text):
     return zlib.crc32(text.encode())
 
 
+def of_version_2():
+    model = RiskModel()
+    scorer, assessments, rows = model.begin(TASK), [], []
+    for step in model.features(STEPS):
+        assessments.append(
+            scorer.score(step, parents_of(step, {a.id: a.index for a in assessments}))
+        )
+        rows.append(scorer.run_features.row.copy())
+    yield "run features", rows
+    for name in ("local", "risk", "run_risk"):
+        yield name, [getattr(a, name) for a in assessments]
+
+
 def computed():
     inputs = Inputs(seen=("text", "signal:msp", "signal:verbalised"), required=())
     model = RiskModel(Profile(risk=RiskProfile(inputs=inputs, version=1, estimator="propuq")))
@@ -113,6 +126,7 @@ def computed():
     columns = {
         "traits": zip(step_features.NAMES, np.transpose(of_steps), strict=True),
         "summary": zip(summary.NAMES, np.transpose(of_run), strict=True),
+        "version 2": of_version_2(),
         "clues": features.locate_features(trace).items(),
     }
     lists = {"stop": lexicon.STOP_WORDS, "reading": lexicon.READING_VERBS, **lexicon.CUES}

@@ -1,27 +1,7 @@
-import random
 import re
 
 import pytest
-from traffic import Trace
-
-from riskwake.model.label import Label
-
-
-def send(server, tasks, labelled=True):
-    """Runs of five steps. Those of odd tasks fail, at the step that was unsure."""
-    rng = random.Random(tasks.start)
-    for task in tasks:
-        trace, wrong = Trace(task=f"task {task}"), rng.randrange(5) if task % 2 else None
-        for index in range(5):
-            trace.chat(
-                f"a{index}", f"part {index}", -rng.uniform(1, 2) if index == wrong else -0.01
-            )
-        trace.end()
-        server.post(f"/api/v1/runs/{trace.id}/feedback", json={"success": wrong is None})
-        server.export(trace)
-        if labelled and wrong is not None:
-            label = Label(step_id=trace.spans[wrong].id, says="decisive")
-            server.service.store.labels.add(trace.id, label)
+from labelled_traffic import send
 
 
 @pytest.fixture
@@ -69,7 +49,7 @@ def test_the_page_promises_just_what_a_fit_then_gives(server, shop, tasks):
     before = server.get("/calibration").text
     shop("fit", "--activate")
     after = server.get("/calibration").text
-    ready = {18: 0, 20: 1, 38: 2}[tasks]
+    ready = {18: 0, 20: 2, 38: 3}[tasks]
     assert (before.count("enough to fit"), after.count("✓ in use")) == (ready, ready)
 
 

@@ -176,6 +176,8 @@ class Estimators:
 def _with_findings(signal: str, local: float, found: rules.Reading) -> tuple[str, float]:
     if found.result and found.result.failed:
         signal, local = "error", cues.PRIORS["error"]
+    elif signal == "repeated_call" and "retry" in found.signs:
+        signal, local = "prior", cues.PRIORS["prior"]
     if count := found.finding_count:
         local = 1 - (1 - local) * (1 - cues.FINDING_PRIOR) ** count
         signal = "error" if signal == "error" else "finding"

@@ -1,12 +1,12 @@
 """`serve --auto-fit`: fits each app as its runs, outcomes and labels come."""
 
 import time
-from collections.abc import Callable
 
 from riskwake.model.errors import InputError
 from riskwake.pipeline.calibration.advice import why_fit, why_worse
+from riskwake.pipeline.intake.profile_cache import ProfileCache
 from riskwake.server.fitting import fit_apart
-from riskwake.server.profile_use import InUse
+from riskwake.server.profile_use import profile_in_use
 from riskwake.server.refusal import Refusal
 from riskwake.store.store import Store
 from riskwake.store.versions import Changed
@@ -17,8 +17,8 @@ _AFTER_FAILURE_NS = 3600 * 10**9
 
 
 class AutoFit:
-    def __init__(self, store: Store, store_url: str, in_use: Callable[[str], InUse]) -> None:
-        self._store, self._store_url, self._in_use = store, store_url, in_use
+    def __init__(self, store: Store, cache: ProfileCache, store_url: str) -> None:
+        self._store, self._cache, self._store_url = store, cache, store_url
 
     def check(self) -> None:
         for app in self._store.catalogue.apps():
@@ -37,7 +37,7 @@ class AutoFit:
 
     def _fit(self, app: str) -> None:
         profiles = self._store.profiles
-        version, in_use = profiles.version(app), self._in_use(app)
+        version, in_use = profiles.version(app), profile_in_use(self._store, self._cache, app)
         report = fit_apart(self._store_url, app, in_use.id)
         profile = profiles.load(report.profile_id)
         assert profile is not None

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import islice, product
 
 from riskwake.model.step import Step, ToolCall
 from riskwake.risk.findings.phrases import MAX_SEARCHED
@@ -11,18 +12,27 @@ from riskwake.risk.text import clipped
 
 _MAX_REMEMBERED = 500_000  # characters
 _MAX_IDENTIFIERS = 16
-_IDENTIFIER = re.compile(
-    r"""[\w.+-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64}){1,4}   # an address
-      | \d{6,64}                                          # a serial number
-      | (?=[\w-]*\d{3})[A-Za-z][\w-]{3,63}                # a code""",
-    re.VERBOSE | re.ASCII,
+_MAX_NUMBERS = 40
+_ADDRESS = r"[\w.+-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64}){1,4}"
+_CODE = r"\d{6,64}|(?=[\w-]{0,60}\d{3})[A-Za-z][\w-]{3,63}"
+_IDENTIFIER = re.compile(f"{_ADDRESS}|{_CODE}", re.ASCII)
+_ADDRESS_IN_TEXT = re.compile(rf"(?<![\w.+-]){_ADDRESS}", re.ASCII)
+_NAMED_CODE = re.compile(
+    r"\b(?:id|reference|confirmation|tracking|ticket|order|booking|reservation|invoice|account)"
+    rf"(?: number| code| id)?(?: is)?[\s:*`'\"#]{{1,8}}({_CODE})\b",
+    re.ASCII | re.IGNORECASE,
 )
-_DIGITS_OR_ADDRESS = re.compile(r"[0-9][0-9][0-9]|@")
-_AROUND = "#.,;:!?()[]{}<>*`'\""
+_DIGITS = re.compile(r"[0-9][0-9][0-9]")
+_NUMBER = re.compile(r"\d[\d,]{0,20}(?:\.\d{1,9})?")
+_KEY_OF_AMOUNT = re.compile("amount|price|total|cost", re.IGNORECASE)
 _KEY_OF_ID = re.compile(r"(?:^|_|-)(?i:ids?)$|[a-z]I[dD]s?$")
+_KEY_OF_PROSE = re.compile(
+    r"(?:name|title|label|text|str|string|content|body|pattern|regex|query|branch|model)$", re.I
+)
+"""What an agent may fairly make up."""
 _PLACEHOLDER = re.compile(
     r"<[a-z_ ]{3,40}>|\[[a-z]+[_ ][a-z_ ]{1,40}\]|\{\{?[a-z_]{3,40}\}?\}|your_\w+|\w+_here"
-    r"|(?:/?path/to/|\S*[@/.]example\.(?:com|org))\S*|tbd|todo|unknown|placeholder|x{3,}",
+    r"|(?:/?path/to/|\S*[@/.]example\.(?:com|org))\S*|tbd|placeholder|x{3,}",
     re.IGNORECASE,
 )
 
@@ -30,21 +40,30 @@ _PLACEHOLDER = re.compile(
 def identifiers_in_call(call: ToolCall) -> Iterator[tuple[str, str]]:
     """Arguments that can only be copied, never worked out. Each comes after its key."""
     for key, value in arguments_of(call):
-        text = str(value).lstrip("#") if isinstance(value, str | int) else ""
-        if 2 < len(text) <= 128 and (
-            (" " not in text and _KEY_OF_ID.search(key))
-            or (isinstance(value, str) and (_IDENTIFIER.fullmatch(text) or is_placeholder(text)))
-        ):
+        text = str(value).lstrip("#") if isinstance(value, str) or _is_serial(value) else ""
+        if not 2 < len(text) <= 128 or _KEY_OF_PROSE.search(key):
+            continue
+        by_key = " " not in text and _KEY_OF_ID.search(key)
+        by_shape = isinstance(value, str) and _IDENTIFIER.fullmatch(text)
+        if by_key or by_shape or is_placeholder(text):
             yield key, text
 
 
+def _is_serial(number: float) -> bool:
+    return isinstance(number, int) and 0 < number < 10**30
+
+
+def amounts_in_call(call: ToolCall) -> Iterator[tuple[str, float]]:
+    for key, value in arguments_of(call):
+        if not isinstance(value, str) and 0 < abs(value) < 1e15 and _KEY_OF_AMOUNT.search(key):
+            yield key, value
+
+
 def identifiers_in_text(text: str) -> list[str]:
-    """Bare numbers are left out, since they may have been worked out."""
+    """Addresses, and codes that are given as an order's or the like. Others may be knowledge."""
     text = clipped(text, MAX_SEARCHED)
-    if not _DIGITS_OR_ADDRESS.search(text):
-        return []
-    words = (word.strip(_AROUND) for word in text.split() if not word.isalpha())
-    found = (word for word in words if not word.isdigit() and _IDENTIFIER.fullmatch(word))
+    found = _ADDRESS_IN_TEXT.findall(text) if "@" in text else []
+    found += _NAMED_CODE.findall(text) if _DIGITS.search(text) else []
     return list(dict.fromkeys(found))[:_MAX_IDENTIFIERS]
 
 
@@ -89,3 +108,18 @@ class Origins:
             return False
         lowered = value.lower()
         return not any(lowered in text.lower() for text in (step.input or "", *self._texts))
+
+    def lacks_amount(self, amount: float, step: Step) -> bool:
+        """It was neither given, nor is it one step of arithmetic away from recent numbers."""
+        if step.earlier_turns or not self.complete:
+            return False
+        amount, texts = abs(amount), (step.input or "", *self._texts)
+        if any(f"{amount:.15g}" in text for text in texts):
+            return False
+        written = (number[0] for text in texts for number in _NUMBER.finditer(text))
+        numbers = [float(number.replace(",", "")) for number in islice(written, _MAX_NUMBERS + 1)]
+        if len(numbers) > _MAX_NUMBERS:  # too many to tell what could not be worked out
+            return False
+        pairs = product([0.0, *numbers], repeat=2)
+        derived = (value for a, b in pairs for value in (a + b, a - b, a * b, a * b / 100))
+        return not any(abs(value - amount) < 0.01 for value in (sum(numbers), *derived))

@@ -15,7 +15,7 @@ from riskwake.risk.findings.phrases import excerpt
 MESSAGES = {
     "ignored_error": "A tool call failed, and the reply goes on as if it had worked.",
     "unbacked_claim": "The reply says that something was done, and no successful call did it.",
-    "invented_value": "It uses an identifier that no earlier message or result gave it.",
+    "invented_value": "It uses an identifier or an amount that nothing earlier gave it.",
     "placeholder": "A call has a placeholder where a real value belongs.",
     "loop": "It repeats a call that has already given the same result twice.",
     "repeated_write": "It repeats a write that has already succeeded.",
@@ -124,7 +124,7 @@ class Rules:
             if writes := tools.writes(call):
                 yield "write", None
             if past := self._calls.history(digested.signature, depth):
-                yield "repeated_call", None
+                yield "retry" if past.result.failed and past.times == 1 else "repeated_call", None
                 if writes and not past.result.failed:
                     yield "repeated_write", excerpt(call.signature)
                 elif past.times > 1:
@@ -133,7 +133,10 @@ class Rules:
                 if self._origins.lacks(value, step.source):
                     name = "invented_value" if writes else "invented_argument"
                     name = "placeholder" if origins.is_placeholder(value) else name
-                    yield name, f"{key}: {value}"
+                    yield name, excerpt(f"{key}: {value}")
+            for key, amount in origins.amounts_in_call(call) if writes else ():
+                if self._origins.lacks_amount(amount, step.source):
+                    yield "invented_value", excerpt(f"{key}: {amount}")
 
     def _of_reply(self, step: Features, text: str) -> Iterator[Sign]:
         yield "reply", None
