@@ -1,6 +1,5 @@
 """Real apps under real instrumentations, read by the server, the CLI and the span processor."""
 
-import json
 import os
 import random
 import subprocess
@@ -10,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from mangling import mangled
 from traffic import serving
 
 from riskwake.engine.graph import assess
@@ -78,40 +78,6 @@ def test_all_three_hosts_give_the_same_numbers(recorded, cli):
     (shown,) = cli("show", scored["run_id"], "--store", folder / "local.db", "--json").lines
     assert scored.items() <= served.items()
     assert scored.items() <= shown.items()
-
-
-ODD = [
-    None,
-    "",
-    "\0",
-    "{",
-    "[[]]",
-    "NaN",
-    -1,
-    2**62,
-    1e308,
-    True,
-    [],
-    {},
-    [None],
-    [[1, 2]],
-    {"a": []},
-]
-
-
-def mangled(value, rng):
-    """The value with one thing in it changed, at any depth, inside JSON text too."""
-    if isinstance(value, str) and value[:1] in ("{", "[") and rng.random() < 0.9:
-        try:
-            return json.dumps(mangled(json.loads(value), rng))
-        except ValueError:
-            pass
-    if isinstance(value, dict | list) and value and rng.random() < 0.85:
-        copy = value.copy()
-        key = rng.choice(list(copy) if isinstance(copy, dict) else range(len(copy)))
-        copy[key] = mangled(copy[key], rng)
-        return copy
-    return rng.choice(ODD)
 
 
 def test_no_mangling_of_real_spans_breaks_the_reader(recorded):

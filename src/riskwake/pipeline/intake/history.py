@@ -14,6 +14,11 @@ from riskwake.store.store import Store
 _STEPS_PER_TRANSACTION = 2000
 
 
+def _gist(recording: Recording) -> object:
+    """An export may hold more or fewer of a run's steps than the store, but they begin alike."""
+    return recording.run.task, [(step.id, step.content) for step in recording.steps[:1]]
+
+
 class History:
     def __init__(self, store: Store) -> None:
         self._store, self._profiles = store, ProfileCache(store.profiles)
@@ -46,7 +51,7 @@ class History:
 
     def _compare(self, recording: Recording, stored: StoredRun) -> None:
         outcome = recording.run.outcome
-        same = stored.run.task == recording.run.task
+        same = _gist(stored.recording()) == _gist(recording)
         self.counts["known" if same else "different"] += 1
         if same and outcome and outcome.source == "file":
             self.judge(stored.run, outcome)
