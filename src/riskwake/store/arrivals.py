@@ -81,8 +81,8 @@ class Arrivals:
                 return owners
 
     def resolve(self, names: Collection[str]) -> dict[str, str]:
-        """The run that each trace or external id means, where there is one."""
-        return lookup.owners(self._connection, names)
+        """The run that each trace, external id or thread means, where there is one."""
+        return lookup.judged(self._connection, names)
 
     def adopt_feedback(self, states: Mapping[str, RunState]) -> None:
         """Gives these runs any feedback that came before them, under an external id."""
