@@ -1,7 +1,6 @@
 """The exports that no SDK here makes, in the shapes that their makers publish."""
 
 import csv
-import gzip
 import json
 import re
 import tracemalloc
@@ -9,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
-from test_recordings import FOLDER, assert_is_the_run, documents, spans_of
+from recorded import FOLDER, assert_is_the_run, documents, spans_of
 
 from riskwake.formats.files import read_recordings
 
@@ -134,16 +133,13 @@ def test_a_list_larger_than_a_document_may_be_is_read_a_run_at_a_time(monkeypatc
     monkeypatch.setattr("riskwake.formats.documents.MAX_RUN_BYTES", 2**17)
     monkeypatch.setattr("riskwake.formats.documents._CHUNK", 2**12)
     rows = list(observations())
-
-    def peak(count):
-        many = [row | {"traceId": str(n)} for row in rows for n in range(count)]
-        Path("export").write_bytes(gzip.compress(json.dumps(many).encode(), 1))
-        tracemalloc.start()
-        try:
-            assert sum(len(each.steps) for each in read_recordings(Path("export"))) == 4 * count
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-
-    peak(1)  # which fills the caches
-    assert peak(50) < 1.5 * peak(10)
+    read(rows)  # which imports all that is needed
+    size = Path("export").write_text(
+        json.dumps([row | {"traceId": str(n)} for row in rows for n in range(50)])
+    )
+    tracemalloc.start()
+    try:
+        assert sum(len(each.steps) for each in read_recordings(Path("export"))) == 4 * 50
+        assert tracemalloc.get_traced_memory()[1] < size / 2
+    finally:
+        tracemalloc.stop()

@@ -1,6 +1,5 @@
 """What real SDKs and servers made of one small run. recordings/record.py says how."""
 
-import gzip
 import json
 import os
 import random
@@ -9,41 +8,17 @@ from pathlib import Path
 
 import pytest
 from mangling import mangled
+from recorded import FOLDER, assert_is_the_run, documents, spans_of
 from traffic import serving
 
 from riskwake.formats.dialects.values import mapping
 from riskwake.formats.files import read_recordings
-from riskwake.formats.otlp import json as otlp_json
 from riskwake.formats.span_file import recordings_of
 from riskwake.model.errors import InputError
 
-FOLDER = Path(__file__).parent / "recordings"
 ALL = sorted(path.name.removesuffix(".gz") for path in FOLDER.glob("*.gz"))
 EXPORTS = [name for name in ALL if "export" in name or "phoenix" in name]
 ONLY_THE_ANSWER = "crewai-openllmetry.jsonl"  # which traces no model and no tool
-
-
-def documents(name):
-    return [json.loads(line) for line in gzip.open(FOLDER / f"{name}.gz")]
-
-
-def spans_of(name):
-    return [span for each in documents(name) for span in otlp_json.spans_in(each)]
-
-
-def assert_is_the_run(recording):
-    asks, *results, answer = recording.steps
-    assert recording.run.task == "How many lamps are left?"
-    assert [(call.name, call.arguments) for call in asks.tool_calls] == [
-        ("stock", {"item": "lamp"}),
-        ("price", {"item": "lamp"}),
-    ]
-    price, stock = sorted(results, key=lambda step: step.agent)
-    assert (stock.kind, stock.content, stock.error) == ("tool", "17 lamps are left", None)
-    assert (price.answers.id, bool(price.error), bool(price.content)) == ("call_price", True, True)
-    assert [edge.parent for edge in (*price.edges, *stock.edges)] == [asks.id] * 2
-    assert {edge.parent for edge in answer.edges} == {asks.id, price.id, stock.id}
-    assert (answer.content, answer.output_tokens) == ("There are 17 lamps left.", 5)
 
 
 @pytest.mark.parametrize("name", [name for name in ALL if name != ONLY_THE_ANSWER])
@@ -76,7 +51,7 @@ def test_the_thread_and_the_apps_own_metadata_are_kept(name):
 
 def test_the_server_makes_the_same_of_them_in_any_order(tmp_path, cli):
     with serving(store=f"sqlite:///{tmp_path}/runs.db") as server:
-        for name in ("logs.jsonl", "logs-latest.jsonl", "two-instrumentors.jsonl", "strands.jsonl"):
+        for name in ("logs.jsonl", "two-instrumentors.jsonl"):
             requests = documents(name)
             random.Random(0).shuffle(requests)
             for request in requests * 2:

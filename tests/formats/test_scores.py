@@ -33,9 +33,9 @@ def lines(*rows):
 
 SAME_SCORES = {
     "wide": f"run_id,tone\n7,0.25\n{UUID},1\nnobody,0\n",
-    "a spreadsheet's": f"Scores\r\n\r\n Run ID ;Tone\r\n7;0,25\r\n;\r\n{UUID.upper()};1\r\nnobody;0\r\nc;N/A".encode(
-        "utf-16"
-    ),
+    "a spreadsheet's": (
+        f"Scores\r\n\r\n Run ID ;Tone\r\n7;0,25\r\n;\r\n{UUID.upper()};1\r\nnobody;0\r\nc;N/A"
+    ).encode("utf-16"),
     "long": lines(
         *(
             {"id": "s", "traceId": key, "sessionId": "thread", "name": "tone", "value": value}

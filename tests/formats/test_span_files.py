@@ -122,6 +122,14 @@ OLD_AND_NEW = {
             ("gen_ai.content.completion", {"gen_ai.completion": "A"}),
         ],
     ),
+    "events in an attribute": (
+        {**CHAT, "gen_ai.usage.output_tokens": 3}
+        | {
+            "events": '[{"event.name": "gen_ai.user.message", "content": "Q"},'
+            '{"event.name": "gen_ai.choice", "index": 0, "message": {"content": "A"}}]'
+        },
+        [],
+    ),
     "message events": (
         {**CHAT, "gen_ai.usage.output_tokens": 3},
         [("gen_ai.user.message", {"content": "Q"}), ("gen_ai.choice", {"message": "A"})],

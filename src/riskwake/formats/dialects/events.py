@@ -20,7 +20,8 @@ _LOWER_IS_BETTER = re.compile(r"toxic|hallucin|bias|harm|unsafe|error|fail|risk|
 def with_events(span: Span) -> Attributes:
     """Its attributes, and its events under the names that the conventions have since 1.37."""
     merged: dict[str, Any] = {}
-    for name, event in span.events:
+    listed = map(mapping, items(values.parsed(span.attributes.get("events"))))  # as Pydantic AI did
+    for name, event in (*span.events, *((str(each.get("event.name")), each) for each in listed)):
         if name == "gen_ai.choice":
             if not values.count(event.get("index")):
                 merged.setdefault(OUTPUT, []).append(_message(event, "message", "assistant"))
@@ -59,8 +60,11 @@ def _message(event: Attributes, key: str, role: str) -> dict[str, Any]:
     """The event's fields are the message's, unless one of them holds all of it as JSON."""
     fields = {**mapping(values.parsed(event.get("gen_ai.event.content"))), **event}
     held = first(fields, key, "content")
-    inner = held if isinstance(held, dict) else mapping(values.parsed(held))
-    if isinstance(held, dict) or chat.is_message(inner) or "tool_calls" in inner:
+    inner = mapping(values.parsed(held))
+    is_whole = "role" in inner or (key == "message" and isinstance(held, dict))
+    if is_whole and (
+        held is inner or not inner.keys().isdisjoint(("content", "parts", "tool_calls"))
+    ):
         return {"role": role, "finish_reason": fields.get("finish_reason"), **inner}
     fields.pop("message", None)
     return {"role": role, **fields, "content": chat.decoded(held)}

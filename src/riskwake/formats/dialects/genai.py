@@ -20,8 +20,9 @@ _RESULTS = ("gen_ai.tool.call.result", f"{_ADK}tool_response", "gen_ai.retrieval
 
 def read(span: Span) -> dict[str, Any]:
     """The fields of an Observation."""
-    attributes = events.with_events(span) if span.events else span.attributes
-    agent = values.name(attributes.get("gen_ai.agent.name"))
+    has_events = span.events or "events" in span.attributes
+    attributes = events.with_events(span) if has_events else span.attributes
+    agent = values.name(first(attributes, "gen_ai.agent.name", "agent_name"))
     operation = first(attributes, OPERATION, "llm.request.type")
     if operation is None:  # the oldest conventions name none
         operation = "chat" if "gen_ai.request.model" in attributes else None

@@ -34,7 +34,7 @@ _DIALECTS: tuple[tuple[tuple[str, ...], Callable[[Span], dict[str, Any]]], ...] 
     (vercel.KEYS, vercel.read),
     ((mlflow.KIND,), mlflow.read),
     ((langsmith.KIND,), langsmith.read),
-    ((genai.OPERATION,), genai.read),
+    ((genai.OPERATION, "gen_ai.tool.name"), genai.read),
     ((langfuse.KIND,), langfuse.read),
 )
 _MAX_ERROR_CHARACTERS = 2000
@@ -82,6 +82,8 @@ def observe(span: Span) -> Observation:
 def _read(span: Span) -> dict[str, Any]:
     if crewai.is_task(span) and langfuse.OUTPUT not in span.attributes:
         return crewai.read(span)
+    if span.name.startswith("execute_tool (merged"):  # Google's ADK repeats parallel results in one
+        return {"role": "wrapper"}
     if autogen.is_runtime(span):
         return autogen.read(span)
     return (_dialect(span) or genai.read)(span)

@@ -69,7 +69,8 @@ def _tool(span: Span, traced: Traced, *, retrieves: bool) -> dict[str, Any]:
     attributes = span.attributes
     call_id = first(attributes, "gen_ai.tool.call.id", "tool_call_id", "ai.toolCall.id")
     call = Call(
-        first(attributes, "gen_ai.tool.name", "tool.name", "ai.toolCall.name") or span.name,
+        first(attributes, "gen_ai.tool.name", "tool.name", "ai.toolCall.name")
+        or span.name.removeprefix("execute_tool "),
         values.arguments(values.payload(traced.given)),
         values.payload(call_id) or first(traced.metadata, "lc_tool_call_id", "tool_call_id"),
     )

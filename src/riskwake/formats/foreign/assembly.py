@@ -78,7 +78,9 @@ def assemble(run_id: str, observed: Collection[Observation]) -> tuple[Run, list[
 
 def _task(spans: Sequence[Observation]) -> str | None:
     """What the first span to say anything was asked. A later prompt may hold agents' words."""
-    return next((span.task for span in spans if span.task or span.role == "model"), None)
+    # By the clock, a child may begin before its root.
+    first = [s for s in spans if not s.parent_id and s.trace_id == spans[0].trace_id][:1]
+    return next((s.task for s in (*first, *spans) if s.task or s.role == "model"), None)
 
 
 def _external_ids(run_id: str, spans: Sequence[Observation]) -> tuple[str, ...]:

@@ -32,7 +32,7 @@ def with_quoted_results(drafts: Sequence[Draft]) -> list[Draft]:
                 del callers[None]
         if ids := {call.id for call in draft.message.tool_calls}:
             callers |= dict.fromkeys((*ids, None), draft)
-            early = (t for t in between(draft.started_ns, draft.ended_ns) if _id(t) in ids - {None})
+            early = (t for t in between(draft.started_ns, draft.ended_ns) if _answers(t, draft))
             draft.ended_ns = next((tool.started_ns for tool in early), draft.ended_ns)
     return [*drafts, *added]
 
@@ -56,6 +56,15 @@ def _missing(caller: Draft, results: list[Message], spanned: list[Draft]) -> Ite
     for index, (name, result) in enumerate(() if spanned else unspanned):
         at_ns = caller.ended_ns
         yield Draft(f"{caller.id}.{index:03}", "tool", result, name, at_ns, at_ns)
+
+
+def _answers(tool: Draft, caller: Draft) -> bool:
+    calls = caller.message.tool_calls
+    if call_id := _id(tool):
+        return any(call.id == call_id for call in calls)
+    beside = tool.span and caller.span and tool.span.parent_id == caller.span.parent_id
+    later = tool.started_ns > caller.started_ns
+    return bool(beside) and later and any(call.name == tool.agent for call in calls)
 
 
 def _asked_for(result: Message, asked: list[ToolCall]) -> ToolCall | None:
