@@ -61,5 +61,9 @@ class RiskProfile(RiskSettings):
     def has_alarm(self) -> bool:
         return self.alarm_threshold is not None or self.unusual_threshold is not None
 
+    def serves(self, on_alarm: object) -> bool:
+        """A hook hears either alarm. A run that is merely unusual is never cut short."""
+        return self.has_alarm if callable(on_alarm) else self.alarm_threshold is not None
+
     def unfitted(self) -> "RiskProfile":
         return RiskProfile(**self.model_dump(include=set(RiskSettings.model_fields)))
