@@ -10,7 +10,7 @@ from pathlib import Path
 
 from riskwake.cli.review_sources import FileRuns, Item, StoredRuns
 from riskwake.cli.terminal import print_json, printable, progress
-from riskwake.formats.documents import items_of, read_documents
+from riskwake.formats.documents import read_documents
 from riskwake.formats.streams import errors_at
 from riskwake.learn.fitting import counted
 from riskwake.model.errors import InputError, RiskwakeError
@@ -64,7 +64,7 @@ def write_requests(source: Source, questions: Questions, model: str | None, path
 
 def replied(source: Source, questions: Questions, path: Path) -> Answers:
     replies: dict[str, Completion | NoReply] = {}
-    for document in (item for each in read_documents(path) for item in items_of(each)):
+    for document in read_documents(path):
         with errors_at(document.place):
             key, reply = reply_line(document.value)
         if not isinstance(replies.get(key), Completion):  # a second batch may retry the first's

@@ -5,6 +5,8 @@ import json
 from collections.abc import Callable
 from typing import Protocol
 
+from opentelemetry import context
+
 from riskwake.review.budget import Budget
 from riskwake.review.chat_replies import Completion, Messages, NoReply, Wasted
 from riskwake.review.defaults import BYTES_PER_TOKEN
@@ -21,6 +23,10 @@ class Model(Protocol):
 
     def complete(self, messages: Messages) -> Completion:
         """Raises `NoReply`."""
+
+
+class CutOff(Wasted):
+    """The reply reached its limit before it had said anything usable."""
 
 
 def tokens_in(*texts: str) -> int:
@@ -48,7 +54,7 @@ class Chat:
             if self._cache:
                 self._cache.put(self._key(messages), reply.text)
         elif reply.cut_off:
-            raise Wasted(
+            raise CutOff(
                 f"its reply was cut off at {self._model.reply_limit:,} tokens; "
                 'allow more with parameters={"max_tokens": …}'
             )
@@ -57,12 +63,16 @@ class Chat:
     def _paid_for(self, messages: Messages) -> Completion:
         prompt = prompt_tokens(messages)
         reservation = self._budget.reserve(prompt + self._model.reply_limit)
+        # Or an instrumented client would report the review as a run, to be reviewed in turn.
+        quiet = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
         try:
             reply = self._model.complete(messages)
         except NoReply as error:
             if not isinstance(error, Wasted):
                 self._budget.settle(reservation, 0)
             raise
+        finally:
+            context.detach(quiet)
         if not reply.tokens:
             reply = reply._replace(input_tokens=prompt, output_tokens=tokens_in(reply.text))
         self._budget.settle(reservation, reply.tokens)

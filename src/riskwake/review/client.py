@@ -11,8 +11,8 @@ from riskwake.model.review import Review
 from riskwake.model.run import Run
 from riskwake.model.step import Step
 from riskwake.review.budget import Budget
-from riskwake.review.chat import Chat, Model
-from riskwake.review.chat_replies import Wasted
+from riskwake.review.chat import Chat, CutOff, Model
+from riskwake.review.chat_replies import Completion, Messages, Wasted
 from riskwake.review.endpoint import Endpoint
 from riskwake.review.function import Function, callers_loop
 from riskwake.review.questions import DEFAULTS, Question, Questions
@@ -39,7 +39,8 @@ class ReviewClient:
         )
         self.budget, self._timeout = budget, reviewer.timeout
         self.selector = Selector(reviewer.share, reviewer.riskiest)
-        self.chat = Chat(_model(reviewer), budget, cache)
+        self._model = _model(reviewer)
+        self.chat = Chat(self._model, budget, cache)
 
     def review(self, run: Run, steps: Sequence[Step]) -> Review:
         """Blocks, and raises `NoReply` if the model is down, slow, over budget or unreadable."""
@@ -47,9 +48,19 @@ class ReviewClient:
 
     def answer(self, question: Question, loop: "AbstractEventLoop | None" = None) -> Review:
         """`loop` is that of an async app which waits for the reply."""
-        messages, readable = question.messages, self.questions.readable
-        reply = _within(self._timeout, loop, lambda: self.chat.ask(messages, readable))
+        reply = _within(self._timeout, loop, lambda: self._ask(question.messages))
         return self.questions.review(question, reply)
+
+    def _ask(self, messages: Messages) -> Completion:
+        model, limit = self._model, self._model.reply_limit
+        try:
+            return self.chat.ask(messages, self.questions.readable)
+        except CutOff:  # as a model that reasons first will be, once
+            if isinstance(model, Endpoint):
+                model.allow_longer_replies()
+            if model.reply_limit <= limit:
+                raise
+        return self.chat.ask(messages, self.questions.readable)
 
 
 def client_for(reviewer: "Reviewer") -> ReviewClient:

@@ -7,8 +7,6 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
-from opentelemetry import context
-
 from riskwake.review.chat_replies import (
     Completion,
     Messages,
@@ -26,7 +24,8 @@ if TYPE_CHECKING:
     from openai import APIStatusError, OpenAI
 
 # A reasoning model refuses `max_tokens`, and counts its reasoning against the limit.
-REASONING_LIMIT = {"max_completion_tokens": 4_000}
+_REASONING_TOKENS = 4_000
+REASONING_LIMIT = {"max_completion_tokens": _REASONING_TOKENS}
 _LONGEST_WAIT = 60.0
 _MAX_REPLY_BYTES = 2**20
 _PLAIN_HEADERS = {
@@ -84,7 +83,7 @@ class Endpoint:
     @property
     def reply_limit(self) -> int:
         limit = self._accepted.get("max_completion_tokens", self._accepted.get("max_tokens"))
-        return limit if isinstance(limit, int) else REASONING_LIMIT["max_completion_tokens"]
+        return limit if isinstance(limit, int) else _REASONING_TOKENS
 
     def identify(self, messages: Messages) -> object:
         url = self._url._replace(path=f"{self._url.path}/chat/completions").geturl()
@@ -95,36 +94,40 @@ class Endpoint:
             client.close()
 
     def complete(self, messages: Messages) -> Completion:
-        request, proven = self._accepted, self._proven
+        request, proven, unexplained = self._accepted, self._proven, None
         while True:
             try:
                 reply = self._post(request, messages)
             except _BadRequest as refusal:
+                named = [key for key in request if key != "model" and key in str(refusal).lower()]
+                unexplained = unexplained or (None if named else refusal)
                 # Once a request has passed, a refusal is about the run and not the defaults.
-                if proven or (plainer := self._plainer(request, str(refusal))) is None:
-                    raise
+                if proven or (plainer := self._plainer(request, named)) is None:
+                    raise unexplained or refusal from None
                 request = plainer
             else:
                 self._accepted, self._proven = request, True
                 return reply
 
-    def _plainer(self, request: dict[str, Any], problem: str) -> dict[str, Any] | None:
-        """Without the default that the refusal names, or if it names none, without the next."""
+    def allow_longer_replies(self) -> None:
+        """Unless the limit is the user's own."""
+        if "max_tokens" in self._optional and "max_tokens" in self._accepted:
+            self._accepted = self._accepted | {"max_tokens": _REASONING_TOKENS}
+
+    def _plainer(self, request: dict[str, Any], named: list[str]) -> dict[str, Any] | None:
+        """Without a default that the refusal names, or if it names nothing, without the next."""
         order = ("response_format", "temperature", "max_tokens", "max_completion_tokens")
-        left = [name for name in order if name in request and name in self._optional]
-        named = [name for name in request if name != "model" and name in problem.lower()]
-        if not (refused := [name for name in left if name in named] if named else left):
+        left = (name for name in order if name in request and name in self._optional)
+        if (refused := next((name for name in left if name in named or not named), None)) is None:
             return None
-        plainer = {name: value for name, value in request.items() if name != refused[0]}
-        renamed = refused[0] == "max_tokens" and "max_completion_tokens" in self._optional
+        plainer = {name: value for name, value in request.items() if name != refused}
+        renamed = refused == "max_tokens" and "max_completion_tokens" in self._optional
         return plainer | REASONING_LIMIT if renamed else plainer
 
     def _post(self, request: Mapping[str, Any], messages: Messages) -> Completion:
         import openai
 
         create = self._client().chat.completions.with_streaming_response.create
-        # Or an instrumented client would report the review as a run, to be reviewed in turn.
-        quiet = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
         try:
             with create(
                 model=request["model"], messages=[], extra_body={**request, "messages": messages}
@@ -142,8 +145,6 @@ class Endpoint:
             raise (Wasted if name == "ReadTimeout" else NoReply)(
                 f"{name} from the endpoint"
             ) from None
-        finally:
-            context.detach(quiet)
 
     def _read(self, chunks: Any) -> bytes:
         # The package times each read, so a reply that trickles needs a deadline of its own.

@@ -55,7 +55,7 @@ def review(
     ] = JUDGE_TOKEN_BUDGET,
     judge_cache: Annotated[
         Path, reviewer_option(help="A folder that keeps replies, so that the command resumes.")
-    ] = Path(".riskwake/replies"),
+    ] = Path(".riskwake-replies"),
     judge_concurrency: Annotated[
         int, reviewer_option(min=1, max=64, help="The requests that are under way at once.")
     ] = 4,
