@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 from riskwake.model.assessment import Assessment
 from riskwake.model.errors import InputError
@@ -44,17 +44,7 @@ def check_style(style: object) -> None:
         raise InputError(f"a correction's template may use {allowed}, not {error}") from None
 
 
-def compose(style: str, first: Any, second: Any, third: Any) -> str | None:
-    """Until the planner passes a report: a reason, a task and steps."""
-    if isinstance(first, Report):
-        return _compose(style, first, second, third)
-    steps = "\n".join(f"- {_quote(s.agent)}: {_quote(_said(s))}" for s in third[:MAX_QUOTED_STEPS])
-    reason, task = _quote(first or "its result failed a check"), _quote(second or "")
-    template = STYLES.get(style, style)
-    return template.format(reason=reason, task=task, steps=steps, advice="", findings="") or None
-
-
-def _compose(
+def compose(
     style: str, report: Report, suspects: Sequence[int], redactors: Sequence[Redactor]
 ) -> str | None:
     """Each text is redacted whole, before it is cut or quoted."""
@@ -67,7 +57,7 @@ def _compose(
     pairs = [(report.messages[i], report.steps[i]) for i in suspects[:MAX_QUOTED_STEPS]]
     for redactor in redactors:
         pairs = [redactor.scored(*pair) for pair in pairs]
-    rejected = rejected_attempt(report.attempts)
+    rejected = rejected_attempt(report.attempts[: report.run.standing + 1])
     reason = redacted(rejected.outcome.reason if rejected.outcome else None)
     advice = redacted(rejected.review.advice if rejected.review else None)
     text = STYLES.get(style, style).format(
