@@ -35,7 +35,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             export, out = Path(folder, "export.json"), Path(folder, "runs.jsonl")
             write_export(export, traces)
-            command = [sys.executable, "-m", "riskwake", "import", export, "--out", out]
+            command = [sys.executable, "-m", "riskwake", "import", str(export), "--out", str(out)]
             with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
                 usage = os.wait4(process.pid, 0)[2]
             assert out.read_bytes().count(b"\n") == traces

@@ -8,6 +8,7 @@ what the recordings were made with.
 import gzip
 import json
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -395,8 +396,9 @@ def save(name, documents):
 
 
 def write(name, text):
-    """Without the paths that tracebacks and resources hold."""
-    text = re.sub(r"(?<![\w:/])/(?:tmp|home|Users|usr|opt|root|work)/[\w./@-]*/", "", text)
+    """Without what tracebacks and resources say of this machine."""
+    text = re.sub(r"(file://|(?<![\w/]))/(tmp|home|Users|usr|opt|root|work)/[\w./@-]*/", "", text)
+    text = text.replace(platform.platform(), platform.system())
     (HERE / f"{name}.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
