@@ -166,6 +166,8 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
             content = [block for block in content if not is_thinking(block)]
         if removals.logprobs and metadata.get("logprobs"):  # they would swell each checkpoint
             metadata = {**metadata, "logprobs": None}
+            if self.streamed and "done" not in metadata:  # unasked, only Ollama streams the key
+                del metadata["logprobs"]
         if content is message.content and metadata is message.response_metadata:
             return message
         return message.model_copy(update={"content": content, "response_metadata": metadata})
