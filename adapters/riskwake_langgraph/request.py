@@ -9,7 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.outputs import ChatResult
 
-from riskwake.adapter import Step, ToolCall
+from riskwake.adapter import Step
 from riskwake.replay.chat_request import ChatRequest, Reading, Removals, Role, joined
 from riskwake.replay.sampling import Sample, Sampling
 from riskwake_langgraph import internals
@@ -172,5 +172,5 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
             return message
         return message.model_copy(update={"content": content, "response_metadata": metadata})
 
-    def admit(self, call: ToolCall) -> None:
-        Guard(self.turn, "tools", call)
+    def admit(self, tool: str) -> None:
+        Guard(self.turn, "tools", tool)

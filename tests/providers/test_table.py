@@ -146,5 +146,4 @@ def test_autogen_is_corrected_and_gives_signals(name, streams):
     if not streams:
         signals, gives = report.messages[-1].signals, TABLE[name]["Logprobs"]
         assert (signals.confidence, signals.mean_logprob) == (0.9, -0.2 if gives else None)
-    assert len(mock.refused) == (name == "Mistral"
-    assert not streams)  # the logprobs flag, once
+    assert len(mock.refused) == (name == "Mistral" and not streams)  # the logprobs flag, once

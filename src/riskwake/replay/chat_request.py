@@ -1,8 +1,9 @@
 """One call of a chat model, as an adapter translates it for `Sampling`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from riskwake.model.step import INVALID_CALL, REFUSAL, Signals, ToolCall, finish_error
@@ -108,6 +109,10 @@ class ChatRequest(ABC, Generic[Message, Reply]):
     def has_history(self) -> bool:
         return any(self.role(message) == "assistant" for message in reversed(self.prompt))
 
+    def texts(self) -> Iterator[str]:
+        """The first message's, and then the others' from the newest back. Read only as needed."""
+        return map(self.text, chain(self.prompt[:1], self.prompt[:0:-1]))
+
     @abstractmethod
     def role(self, message: Message) -> Role: ...
 
@@ -136,7 +141,7 @@ class ChatRequest(ABC, Generic[Message, Reply]):
         return message
 
     @abstractmethod
-    def admit(self, call: ToolCall) -> None:
+    def admit(self, tool: str) -> None:
         """Guards a tool that the provider may run, as a call that is never known to be done."""
 
 

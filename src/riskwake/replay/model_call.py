@@ -1,7 +1,7 @@
 """The step that a model call makes: what to ask for, and which of the replies to keep."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from riskwake.formats.dialects.logprobs import read_logprobs, signals_from_logprobs
@@ -20,7 +20,8 @@ class ModelCall(Generic[Reply]):
     """An adapter samples while `wants_reply`, passes each reply to `offer`, then calls `choose`.
 
     `senders` names the author of each parent. `may_elicit` says that the reply is free text that
-    nobody sees before we do, and `may_resample` that the call can be repeated unseen.
+    nobody sees before we do, and `may_resample` that the call can be repeated unseen. Given
+    the `prompt`'s texts, the correction quotes nothing that the app has filtered out of them.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class ModelCall(Generic[Reply]):
         senders: Mapping[str, str] | None = None,
         input: str | None = None,
         model: str | None = None,
+        prompt: Iterable[str] | None = None,
         may_elicit: bool = False,
         may_resample: bool = False,
     ) -> None:
@@ -43,7 +45,7 @@ class ModelCall(Generic[Reply]):
         self._names = list(dict.fromkeys(senders.values()))[-_MAX_SENDERS:]
         self._offers: list[tuple[tuple[float, float], Step, Reply]] = []
         self._usage: list[tuple[int | None, int | None]] = []
-        self.correction = recorder.correction_for(agent)
+        self.correction = recorder.correction_for(agent, prompt)
         self.request: str | None = None
         """To go last in the prompt."""
         if may_elicit and "confidence" in recorder.settings.signals:

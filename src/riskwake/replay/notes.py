@@ -23,6 +23,7 @@ _MAX_LOOP_REPLIES = 1024
 class _Earlier(NamedTuple):
     """A reply to a prompt with notes, which asked for tools."""
 
+    correction: str | None
     request: str | None
     thinking: Any
 
@@ -60,7 +61,8 @@ class Notes(Generic[Message]):
     def answered(self, reading: Reading) -> None:
         """So that the next call of this tool loop finds the notes where they were."""
         if reading.tool_calls and (call_id := reading.tool_calls[0].id):
-            self._replies.put(self._key + call_id, _Earlier(self._request, reading.thinking))
+            earlier = _Earlier(self._correction, self._request, reading.thinking)
+            self._replies.put(self._key + call_id, earlier)
 
     def _start_of_loop(self) -> int:
         """Where the replies begin that saw these notes. They get their thinking blocks back."""
@@ -71,7 +73,7 @@ class Notes(Generic[Message]):
                 continue
             if (earlier := self._replies.get(f"{self._key}{chat.call_id(message)}")) is None:
                 break
-            start, self._request = index, earlier.request
+            start, self._correction, self._request = index, earlier.correction, earlier.request
             if earlier.thinking:
                 self.prompt[index] = chat.with_thinking(message, earlier.thinking)
         return start

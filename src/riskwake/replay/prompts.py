@@ -1,7 +1,7 @@
 """What a run keeps of its prompts: each agent's instructions and tools, and a few facts."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice, takewhile
+from itertools import islice, takewhile
 from typing import Any
 
 from riskwake.model.run import AgentSpec, ToolSpec
@@ -32,8 +32,10 @@ def prompt_facts(
     chat: ChatRequest[Any, Any], draft: Step, steps: Sequence[Step]
 ) -> dict[str, bool]:
     """The fields of a step that say what its model knew beyond the run's `steps`."""
-    texts = map(chat.text, chain(chat.prompt[:1], reversed(chat.prompt)))
-    return {"sourced": all_sourced(draft, texts), "earlier_turns": _has_earlier_turns(chat, steps)}
+    return {
+        "sourced": all_sourced(draft, chat.texts()),
+        "earlier_turns": _has_earlier_turns(chat, steps),
+    }
 
 
 def _has_earlier_turns(chat: ChatRequest[Any, Any], steps: Sequence[Step]) -> bool:

@@ -12,13 +12,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Generic
 
-from riskwake.model.step import Edge, Signals, Step, ToolCall
+from riskwake.model.step import Edge, Signals, Step
 from riskwake.monitor.live.recorder import Recorder
 from riskwake.replay import provider_errors, provider_tools
 from riskwake.replay.chat_request import ChatRequest, Message, Reading, Removals, Reply
 from riskwake.replay.model_call import ModelCall
 from riskwake.replay.notes import Notes
 from riskwake.replay.prompts import prompt_facts, spec_of
+from riskwake.replay.tool_call import declaration
 from riskwake.risk.elicit import mentions_tags
 from riskwake.util.faults import warn_once
 
@@ -98,6 +99,7 @@ class Sampling(Generic[Message, Reply]):
             senders=senders,
             input=input,
             model=chat.model,
+            prompt=chat.texts(),
             may_elicit="confidence" in self._expected,
             may_resample=self._repeatable and self._makes_step and not chat.streamed,
         )
@@ -139,12 +141,11 @@ class Sampling(Generic[Message, Reply]):
             return False
         effects = provider_tools.effects_of(self._chat)
         for name in effects:
-            self._chat.admit(ToolCall(name=name))
+            self._chat.admit(name)
         if provider_tools.has_conversation(self._chat):
             self._recorder.unsound = _KEPT_CONVERSATION
             return False
-        declared = settings.recover.tools if settings.recover else {}
-        return all(declared.get(name) == "repeat" for name in effects)
+        return all(declaration(self._recorder, name) == "repeat" for name in effects)
 
     def _can_give(self, signal: str) -> bool:
         chat = self._chat
