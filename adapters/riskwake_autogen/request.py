@@ -14,7 +14,6 @@ from autogen_core.models import (
 
 from riskwake.replay.chat_request import ChatRequest, Reading, Removals, Role, joined, without_tags
 from riskwake.replay.sampling import Sample, Sampling
-from riskwake.replay.tool_call import GuardedCall
 from riskwake_autogen import internals
 from riskwake_autogen.intercept import Invoked
 from riskwake_autogen.messages import reading_of
@@ -128,5 +127,4 @@ class Request(ChatRequest[LLMMessage, CreateResult]):
         return reply.model_copy(update={"thought": without_tags([reply.thought or ""])[0] or None})
 
     def admit(self, tool: str) -> None:
-        here = self._here
-        GuardedCall(here.recorder, tool, None, own=here.own, covered=here.covered)
+        self._here.guard(tool, None)

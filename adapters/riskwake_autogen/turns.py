@@ -8,7 +8,7 @@ from autogen_agentchat.agents import AssistantAgent, UserProxyAgent
 from autogen_agentchat.base import Response
 from autogen_agentchat.messages import BaseChatMessage, ToolCallExecutionEvent
 
-from riskwake.adapter import Entry, ToolCall, as_text
+from riskwake.replay.tool_call import GuardedCall
 from riskwake_autogen import internals, parts, tools
 from riskwake_autogen.intercept import Invoked
 from riskwake_autogen.place import Place, current_place
@@ -95,13 +95,11 @@ class _Turn:
         with here.recorder.observing():
             self._find_parents()
         await here.touch(here.subject)
-        entry = self._guard()
-        answered = entry is not None and entry.done
-        source = (
-            stream_of(await here.repeat(entry.receipt))
-            if entry and answered
-            else here.iterate(items)
-        )
+        guard = self._guard()
+        if guard is not None and guard.answered:
+            source = stream_of(await here.repeat(guard.receipt))
+        else:
+            source = here.iterate(items)
         outputs = []
         scene.people_asked += self._is_person
         try:
@@ -122,8 +120,9 @@ class _Turn:
             with here.recorder.observing():
                 self._record(response.chat_message)
                 await here.finish(outputs)
-                if entry is not None and not answered:
-                    entry.complete(response.chat_message.to_text(), here.frame.recording)
+                if guard is not None:
+                    text = response.chat_message.to_text()
+                    guard.succeeded(text, here.frame.recording, copy=False)
 
     def _find_parents(self) -> None:
         here, scene = self._here, self._here.scene
@@ -135,13 +134,14 @@ class _Turn:
         ]
         here.begin_from([*scene.last_turns.get(id(here.subject), ()), *heard] or here.heads)
 
-    def _guard(self) -> Entry | None:
+    def _guard(self) -> GuardedCall | None:
         here, name = self._here, self._here.agent
         if self._is_person:
             here.ask_person(self._step_id, f"{name} asked a person, and what came before stands")
         if here.recorder.guards(name):
-            shown = [as_text(message.to_text()) for message in self._messages]
-            return here.admit("nodes", ToolCall(name=name, arguments=[*shown]), self._step_id)
+            guard = here.guard(name, [m.to_text() for m in self._messages], group="nodes")
+            self._step_id = guard.step_id
+            return guard
         if parts.acts_unseen(here.subject) and not _is_declared(here, name):
             here.scene.refuse_in_background(f"run {name}, which is not declared")
             here.own(self._step_id)

@@ -19,6 +19,7 @@ from graphs import (
 from hypothesis import given
 from hypothesis import strategies as st
 from langchain.agents import create_agent
+from langchain.agents.middleware import PIIMiddleware
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage
 from langchain_core.outputs import ChatGenerationChunk
 from langgraph.checkpoint.memory import InMemorySaver
@@ -217,3 +218,11 @@ def test_a_stream_that_has_begun_is_not_sent_again():
     graph = chain(node, state=MessagesState)
     recovering(graph, last_reply_is_right, max_attempts=1, policy=from_the_start).invoke(ASK)
     assert len(model.prompts) == 2
+
+
+def test_a_correction_quotes_nothing_that_the_app_filters_out_of_prompts():
+    model, mock = provider("OpenAI Chat", searching(0))
+    graph = create_agent(model, [], middleware=[PIIMiddleware("email", strategy="redact")])
+    app = recovering(graph, last_reply_is_right, correction="quote")
+    assert run(app, {"messages": "I am jane.doe@example.com"})[1].recovered
+    assert "jane.doe" not in str(mock.seen)

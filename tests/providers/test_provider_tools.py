@@ -84,12 +84,14 @@ def test_a_container_that_an_earlier_reply_may_have_used_is_an_effect():
     assert (decisions(report), len(mock.seen)) == (["blocked"], 1)
 
 
-def test_a_declaration_lifts_the_barrier():
-    model, _ = provider(OPENAI, searching(0))
+@pytest.mark.parametrize(("declared", "requests"), [("repeat", 2), ("once", 1)])
+def test_only_repeat_lifts_the_barrier(declared, requests):
+    model, mock = provider(OPENAI, searching(0))
     app = recovering(
-        asking(model.bind_tools([MCP])), last_reply_is_right, tools={"remote_mcp": "repeat"}
+        asking(model.bind_tools([MCP])), last_reply_is_right, tools={"remote_mcp": declared}
     )
-    assert run(app, ASK)[1].recovered
+    app.invoke(ASK)
+    assert len(mock.seen) == requests
 
 
 def test_such_a_request_that_fails_is_neither_changed_nor_sent_again():
