@@ -118,7 +118,7 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
         )
 
     def text(self, message: BaseMessage) -> str:
-        return str(message.text)
+        return message.content if isinstance(message.content, str) else str(message.text)
 
     def call_id(self, message: BaseMessage) -> str | None:
         calls = message.tool_calls if isinstance(message, AIMessage) else None
