@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from riskwake.replay.scope import correction
     from riskwake.review.judge import Judge
     from riskwake.review.reviewer import Reviewer
+    from riskwake.risk.findings.check import NoFindings
 
 __all__ = [
     "AgentRun",
@@ -48,6 +49,7 @@ __all__ = [
     "InputError",
     "Judge",
     "Labelled",
+    "NoFindings",
     "Plan",
     "Recovery",
     "RecoveryFailed",
@@ -92,6 +94,7 @@ _HOMES = (
     "recover.settings",
     "pipeline.alerts.alert",
     "monitor.processor",
+    "risk.findings.check",
     "locate.scoring",
     "review.judge",
     "review.reviewer",

@@ -62,8 +62,10 @@ def placeholders(cli, run_file):
     from riskwake.formats.otlp import protobuf
 
     runs = without(many(chain, 40), "correct")  # step labels would start the slow IE-Prop
-    for name in ("labelled.jsonl", "new.jsonl", "failed.jsonl"):
+    for name in ("labelled.jsonl", "new.jsonl", "failed.jsonl", "traces.jsonl"):
         run_file(*runs, name=name)
+    scores = (f"{run['run_id']},{run['success']:d}\n" for run in runs)
+    Path("scores.csv").write_text("run_id,correctness\n" + "".join(scores))
     Path("spans.jsonl").write_bytes(protobuf.encode(team_run().spans))
     chat = [{"role": "user", "content": "6 × 7?"}, {"role": "assistant", "content": "48"}]
     run_file([{"task_id": 1, "trial": 0, "reward": 0, "traj": chat}], name="results.json")

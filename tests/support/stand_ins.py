@@ -62,6 +62,14 @@ class Reader:
 
         return TracerProvider()
 
+    model = "scripted"
+
+    @staticmethod
+    def ask(messages):
+        return '{"failure": 0.1}'
+
+    url = ask  # a reviewer takes a function in place of one
+
     def total_is_right(self, output):
         return "42" in str(output)
 

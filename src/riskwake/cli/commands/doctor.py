@@ -121,5 +121,5 @@ def _setup(settings: "Settings") -> Iterator[tuple[str, str]]:
         yield _NOTE, f"{settings.app} has no profile: no probabilities, alarm or guarantee yet."
     else:
         yield _OK, f"{settings.app} is scored with profile {profile.id}."
-    if settings.on_alarm and not profile.risk.has_alarm:
+    if settings.on_alarm and not profile.risk.serves(settings.on_alarm):
         yield _WARN, "on_alarm does nothing until there is a profile with an alarm."

@@ -141,7 +141,8 @@ class Call:
 
     def _must_end(self, quiet: bool) -> str | None:
         live, on_alarm = self._live, self._live.settings.on_alarm
-        if live.alarmed and not self._alarm_heeded:
+        risk = live.prepared.model.profile.risk
+        if live.alarmed and risk.serves(on_alarm) and not self._alarm_heeded:
             if on_alarm == "stop":
                 return ALARM
             if self._rollbacks and on_alarm == "rollback" and quiet and len(self._results) == 1:

@@ -112,7 +112,9 @@ class Watcher:
 
     def _new(self, input: Any, task: Any, thread: str | None, fallback: str | None) -> LiveRun:
         named, prepared = identity.get(), self._profiles.current()
-        if self.settings.on_alarm and not prepared.model.profile.risk.has_alarm:
+        if self.settings.on_alarm and not prepared.model.profile.risk.serves(
+            self.settings.on_alarm
+        ):
             warn_once(
                 f"on_alarm does nothing until {self.settings.app} has a profile with an alarm"
             )
