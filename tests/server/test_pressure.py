@@ -92,7 +92,6 @@ def test_the_server_is_unhealthy_for_as_long_as_its_store_cannot_grow():
         assert server.send_spans(bulky()).is_success
 
 
-def test_a_disk_with_no_room_is_probed_before_any_write_has_failed(server, monkeypatch):
+def test_a_disk_with_no_room_is_reported_before_any_write_has_failed(server, monkeypatch):
     monkeypatch.setattr(health, "_free_bytes", lambda path: 0)
-    monkeypatch.setattr(health, "_WRITE", health.sa.text("INSERT INTO nowhere VALUES (1)"))
     assert server.get("/healthz").status_code == 503

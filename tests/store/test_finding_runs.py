@@ -7,6 +7,7 @@ from riskwake.model.review import Review
 from riskwake.model.run import Attempt, Outcome, Run
 from riskwake.model.step import Step
 from riskwake.risk.scorer import RiskModel
+from riskwake.store import lookup
 from riskwake.store.catalogue import RunFilter
 from riskwake.store.store import Store
 
@@ -29,18 +30,28 @@ def test_feedback_finds_its_run_by_an_external_id_even_before_the_run_comes(stor
     store.write([Run(id="r3", external_ids=("early", "r1"))])
     store.give_feedback("trace", BAD)
     assert found(store, outcome="failed") == ["r2", "r3"]
-    assert [store.resolve(name) for name in ("x1", "r1", "other")] == ["r1", "r1", "other"]
+    assert [store.judged_run(name) for name in ("x1", "r1", "other")] == ["r1", "r1", None]
     assert (store.load("x2").run.outcome, found(store, q="trace")) == (BAD, ["r1", "r2"])
     assert store.delete("r2")
-    assert (store.load("x2"), store.resolve("trace")) == (None, "r1")
+    assert (store.load("x2"), store.judged_run("trace")) == (None, "r1")
+
+
+def test_feedback_that_crossed_its_run_finds_it_later(store, monkeypatch):
+    store.write([Run(id="r", external_ids=("theirs",))])
+    with monkeypatch.context() as unseen:
+        unseen.setattr(lookup, "owners", lambda *_: {})
+        store.give_feedback("theirs", BAD)
+    assert found(store, outcome="failed") == []
+    store.tidy()
+    assert found(store, outcome="failed") == ["r"]
 
 
 def test_a_thread_means_its_newest_run_that_has_returned(store):
     turns = enumerate(["ended", "ended", "running"], 1)
     store.write([Run(id=f"r{n}", conversation_id="c", started_ns=n, status=s) for n, s in turns])
     store.write([Run(id="other", app="bank", conversation_id="c1", started_ns=9)])
-    assert [store.latest_in(name) for name in ("c", "c1", "d")] == ["r2", "other", None]
-    assert store.latest_in("c", app="bank") is None
+    assert [store.judged_run(name) for name in ("c", "c1", "d")] == ["r2", "other", None]
+    assert store.judged_run("c", app="bank") is None
     assert found(store, conversation_id="c") == ["r1", "r2", "r3"]
 
 

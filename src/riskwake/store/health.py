@@ -26,7 +26,7 @@ class Health:
         with database.reading() as connection:
             connection.execute(sa.select(probes.c.id).limit(1))
             if is_sqlite(connection) and _free_bytes(database.name) < PROBE_BYTES:
-                database.write_failed = True
+                raise StoreError("its disk is full")
         if not database.write_failed:
             return
         if not self._probing.acquire(blocking=False):  # a locked store keeps the probe waiting

@@ -7,8 +7,18 @@ from typing import Any
 import sqlalchemy as sa
 
 from riskwake.store import rows, sqlite
-from riskwake.store.database import Database, is_sqlite, lock
-from riskwake.store.schema import arrivals, facets, feedback, labels, outbox, runs, spans, steps
+from riskwake.store.database import Database, is_sqlite, lock, select_among
+from riskwake.store.schema import (
+    arrivals,
+    external_ids,
+    facets,
+    feedback,
+    labels,
+    outbox,
+    runs,
+    spans,
+    steps,
+)
 
 _AT_ONCE = 20
 _EXPIRED_AT_ONCE = 200
@@ -76,6 +86,7 @@ def _row_bytes(connection: sa.Connection, ids: Sequence[str] | None = None) -> i
 def tidy(database: Database) -> None:
     """Deletes old alerts and what never became a run, and abandons runs whose process died."""
     old = {name: _ago(seconds) for name, seconds in _LEFTOVER_SECONDS.items()}
+    _adopt_stray_feedback(database)
     _delete_all(database, _STEPLESS.where(arrivals.c.touched_ns < old["stepless"]))
     unclaimed = sa.select(feedback.c.run_id).where(
         feedback.c.given_ns < old["feedback"], ~sa.exists().where(runs.c.id == feedback.c.run_id)
@@ -91,6 +102,20 @@ def tidy(database: Database) -> None:
         bodies = connection.scalars(unheard.limit(_EXPIRED_AT_ONCE)).all()
     with database.writing() as connection:
         rows.abandon(connection, bodies)
+
+
+def _adopt_stray_feedback(database: Database) -> None:
+    """Feedback by an external id misses a run that is written at the same instant."""
+    stray = sa.select(external_ids.c.run_id).where(
+        external_ids.c.id == feedback.c.run_id, ~sa.exists().where(runs.c.id == feedback.c.run_id)
+    )
+    with database.reading() as connection:
+        ids = connection.scalars(stray.limit(_EXPIRED_AT_ONCE)).all()
+    with database.writing() as connection:
+        lock(connection, ids)
+        bodies = select_among(connection, runs.c.id, ids, runs.c.body)
+        adopted = rows.adopt_feedback(connection, [rows.read_run(body) for _, body in bodies])
+        rows.refresh(connection, adopted)
 
 
 def _delete_all(database: Database, query: sa.Select[Any]) -> int:

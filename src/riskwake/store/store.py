@@ -58,7 +58,7 @@ class Store:
     ) -> None:
         """Writes runs, and steps and labels by run id, in one transaction."""
         with self._database.writing() as connection:
-            lock(connection, [run.id for run in changed] + [each for each, _ in labelled])
+            lock(connection, {run.id for run in changed} | _ids(scored, labelled))
             if ids := reused_ids.make_way(connection, changed):
                 changed = [run.replace(id=ids.get(run.id, run.id)) for run in changed]
                 scored = [(ids.get(each, each), step, scores) for each, step, scores in scored]
@@ -66,8 +66,7 @@ class Store:
             rows.write_steps(connection, scored)
             rows.write_labels(connection, labelled)
             rows.write_runs(connection, changed)
-            touched = {each for each, _, _ in scored} | {each for each, _ in labelled}
-            rows.refresh(connection, touched - {run.id for run in changed})
+            rows.refresh(connection, _ids(scored, labelled) - {run.id for run in changed})
 
     def give_feedback(self, run_id: str, outcome: Outcome | None) -> None:
         """Overrules the run's outcome, or with None stops. The run need not be stored yet."""
@@ -77,20 +76,10 @@ class Store:
             rows.write_feedback(connection, run_id, outcome)
             rows.refresh(connection, [run_id])
 
-    def resolve(self, run_id: str) -> str:
-        """The id of the run that has this trace or external id. Any other is returned as it is."""
-        with self._database.reading() as connection:
-            return lookup.resolve(connection, run_id)
-
     def judged_run(self, name: str, app: str | None = None) -> str | None:
         """The run that feedback on this id is about. `app` tells apart threads of one id."""
         with self._database.reading() as connection:
             return lookup.judged(connection, [name], app).get(name)
-
-    def latest_in(self, conversation_id: str, app: str | None = None) -> str | None:
-        """The id of the thread's newest run that has returned, or else of its newest."""
-        with self._database.reading() as connection:
-            return lookup.latest_in(connection, conversation_id, app)
 
     @contextmanager
     def arrivals(self) -> Iterator[Arrivals]:
@@ -166,3 +155,9 @@ class Store:
     def used_bytes(self) -> int:
         with self._database.reading() as connection:
             return retention.used_bytes(connection)
+
+
+def _ids(
+    scored: Sequence[tuple[str, Step, Assessment]], labelled: Sequence[tuple[str, Label]]
+) -> set[str]:
+    return {run_id for run_id, _, _ in scored} | {run_id for run_id, _ in labelled}
