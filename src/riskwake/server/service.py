@@ -10,6 +10,8 @@ from riskwake.pipeline.intake.profile_cache import ProfileCache
 from riskwake.pipeline.interrupted import close_interrupted
 from riskwake.pipeline.metrics import calibration, causes, pipeline, runs
 from riskwake.review.selection import Selector
+from riskwake.server import auto_fit
+from riskwake.server.auto_fit import AutoFit
 from riskwake.server.profile_use import profile_in_use
 from riskwake.server.receiver import Receiver
 from riskwake.server.reviews import ReviewWorker
@@ -41,7 +43,10 @@ class Service:
         self.receiver = Receiver(self.intake.accept, settings.max_body_bytes)
         # Measuring PostgreSQL's size reads every table.
         between_prunings = 600 if is_postgresql(settings.store) else 15
+        self._auto_fit = AutoFit(self.store, self.profiles, settings.store)
+        fitting = Periodic("auto-fit", auto_fit.CHECK_SECONDS, self._auto_fit.check)
         self._chores: tuple[Periodic, ...] = (
+            *([fitting] if settings.auto_fit else []),
             Periodic("silence", min(1, settings.idle_seconds), self._attend),
             Periodic("retention", between_prunings, self._retain),
             Periodic("backfill", 1, self.store.backfill),

@@ -38,6 +38,7 @@ class ServerSettings:
     tls_key: Path | None = None
     profile: Profile | None = None
     reviewer: Reviewer | None = None
+    auto_fit: bool = False
     destinations: Sequence[Destination] = ()
     idle_seconds: float = IDLE_SECONDS
     max_age_seconds: float | None = None

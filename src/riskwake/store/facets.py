@@ -46,7 +46,7 @@ def write(
             rows += _rows(run.replace(started_ns=None), metadata)
             continue
         own, present = {ALL, *metadata}, _present(scored[run.id])
-        alarmed = any(scores.alarm for scores in scored[run.id])
+        alarmed = any(scores.alarm and not scores.unusual for scores in scored[run.id])
         if failure := blame.failure_of(run, alarmed=alarmed):
             causes = blame.causes_of(load(run), failure.attempt)
             own |= {(facet, storable(value)) for facet, value in causes}

@@ -84,6 +84,12 @@ def serve(
     max_backlog: Annotated[
         int, typer.Option(min=1, help="The entries in the broker past which spans are refused.")
     ] = 20_000,
+    auto_fit: Annotated[
+        bool,
+        typer.Option(
+            "--auto-fit", help="Fit each app as its runs and labels come; activate if no worse."
+        ),
+    ] = False,
     *,
     reviewer: ReviewerFlags,
     sample: ReviewSampleFlags,
@@ -101,6 +107,7 @@ def serve(
         broker=broker or setting("RISKWAKE_BROKER"),
         claim_seconds=claim_seconds,
         max_backlog=max_backlog,
+        auto_fit=auto_fit,
         host=host,
         port=port,
         grpc_port=grpc_port,

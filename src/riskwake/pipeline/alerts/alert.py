@@ -57,7 +57,7 @@ def alert_for(event: Event) -> Alert | None:
     if isinstance(event, AlarmRaised):
         step = event.assessment
         found = {"risk": step.run_risk, "step": step.index, "agent": step.agent}
-        return new_alert("run.alarm", identity, data | found)
+        return new_alert("run.alarm", identity, data | found | {"unusual": step.unusual})
     if isinstance(event, AttentionNeeded):
         message = event.message[:_MAX_MESSAGE_CHARACTERS]
         return new_alert("run.attention", identity + message, data | {"message": message})

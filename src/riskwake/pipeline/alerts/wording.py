@@ -38,6 +38,8 @@ def _about_run(kind: str, data: dict[str, Any]) -> tuple[str, str]:
         return "needs attention", _plain(data["message"], _MAX_MESSAGE)
     if kind == "run.alarm":
         where = f"step {data['step']} ({_plain(data['agent'])})"
+        if data.get("unusual"):
+            return "is unusual", f"From {where} it is unlike most runs. It may still pass."
         return "raised the alarm", f"Its risk reached {data['risk']:.2f} at {where}."
     said = _SOURCES.get(data["source"], "It did not succeed.")
     top = (data["suspects"] or {}).get("top")
