@@ -7,6 +7,7 @@ from riskwake.monitor.live.reviewing import review_attempt
 from riskwake.monitor.settings import Check
 from riskwake.recover.calling import Caller
 from riskwake.review.reviewer import Reviewer
+from riskwake.risk.findings.check import NoFindings, verdict
 from riskwake.util.faults import contained
 from riskwake.util.plain import as_text
 
@@ -33,6 +34,8 @@ async def judge(
             reason = as_text(f"{type(error).__name__}: {error}", MAX_REASON)
             return Outcome(success=False, source="exception", reason=reason)
         answer = None if check is None else await caller.call(check, input, output)
+        if isinstance(answer, NoFindings):
+            answer = verdict(answer, await caller.offload(live.attempt.assessments) if live else ())
         if isinstance(answer, Failed):
             reason = as_text(str(answer.reason), MAX_REASON)
             return Outcome(success=False, source="check", reason=reason)
