@@ -4,9 +4,12 @@ import os
 from dataclasses import dataclass
 
 import pytest
+from blocking import no_blocking_calls  # noqa: F401
 from hypothesis import settings
 
 from riskwake.cli import main
+from riskwake.util import faults
+from riskwake.util.background import flush_workers
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -20,6 +23,8 @@ def pytest_collection_finish():
 def isolated(tmp_path, monkeypatch):
     """Each test has its own folder, and so its own default store."""
     monkeypatch.chdir(tmp_path)
+    faults.withholding.clear()
+    flush_workers(0)  # so that an earlier test's losses are not reported in this one
     for name in [name for name in os.environ if name.startswith(("RISKWAKE_", "OTEL_"))]:
         monkeypatch.delenv(name)
 

@@ -9,12 +9,15 @@ from __future__ import annotations
 import dataclasses
 import weakref
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Iterator, Set
+from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from riskwake_langgraph.copies import Copy
+from langgraph.constants import START
+
+from riskwake.replay.copies import Copy
+from riskwake.replay.state_copy import StateCopy
 
 Writes = list[tuple[str, Any]]
 
@@ -53,6 +56,8 @@ class Frame:
     _tails: dict[str, None] = field(default_factory=dict)
     children: list[Frame] = field(default_factory=list)
     writes: Copy[Writes] | None = None
+    passed_on: Container[str] = ()
+    """The channels to which it wrote the very value that it was given."""
     handled_error: BaseException | None = None
     error: BaseException | None = None
     mutates: bool = False
@@ -95,7 +100,13 @@ class Frame:
 
     @property
     def replayable(self) -> bool:
-        return (self.writes is not None or self.handled_error is not None) and not self.mutates
+        has_result = self.writes.intact if self.writes else self.handled_error is not None
+        return has_result and not self.mutates
+
+    def keep(self, writes: Writes) -> None:
+        """What it only passed on may be large, and is no work of its own to pay for."""
+        copy = StateCopy(writes, None if self.name == START else self.passed_on)
+        self.writes = copy if copy.faithful else None
 
     def wave_for(self, marker: Hashable) -> int:
         if marker != self.marker:

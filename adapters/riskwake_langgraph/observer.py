@@ -47,6 +47,7 @@ class Observer:
             return
 
         if turn.trail.keeps_writes:
+            frame.passed_on = {key for key, value in updates if value is self._given.get(key)}
             turn.trail.unsaved[self._task.id] = frame
         if guard:
             guard.succeeded(dict(updates), writes)
@@ -57,9 +58,7 @@ class Observer:
         turn, frame = self._turn, self._turn.frame
         spoke = frame.tails != frame.heads
         messages, rest = self._news(updates)
-        traced = TracedUpdates(
-            updates, getattr(self._task, "process_outputs", None), turn.trail.hidden
-        )
+        traced = TracedUpdates(updates, self._task.process_outputs, turn.trail.hidden)
         for channel, message in messages:
             shown = traced.message(channel, message)
             if isinstance(message, ToolMessage) and self._ran_by_hand(message):

@@ -9,8 +9,8 @@ from langgraph.types import Send
 
 from riskwake.adapter import Recorder
 from riskwake_langgraph.frames import Frame, Writes
+from riskwake_langgraph.guard import key_of
 from riskwake_langgraph.internals import RETURN, SENDS, Task, is_state
-from riskwake_langgraph.messages import digest
 from riskwake_langgraph.provenance import Provenance
 
 
@@ -120,15 +120,15 @@ class Trail:
     def _key(self, task: Task, parent: Frame) -> tuple[Hashable, ...]:
         """What a node's own code starts is known by its input: the order and input may change."""
         if task.is_call:
-            return self._numbered(parent, (task.name, self._digest(task.input))), None
+            return self._numbered(parent, (task.name, self._key_of(task.input))), None
         if task.scope not in parent.invocations:
             passed_on = parent is self.root or task.input is parent.input
-            given = None if passed_on else self._digest(task.input)
+            given = None if passed_on else self._key_of(task.input)
             parent.invocations[task.scope] = self._numbered(parent, given)
         return parent.invocations[task.scope], task.superstep, task.name, repr(task.path)
 
-    def _digest(self, input: Any) -> str | None:
-        return digest(input) if self.keeps_writes else None
+    def _key_of(self, input: Any) -> Hashable:
+        return key_of(input) if self.keeps_writes else None
 
     def _numbered(self, parent: Frame, input: Hashable) -> Hashable:
         parent.inputs_seen[input] += 1

@@ -15,7 +15,7 @@ from riskwake.monitor.endpoint import Endpoint, Refused
 from riskwake.monitor.settings import Settings
 from riskwake.monitor.sinks.storage import StoreSink
 from riskwake.pipeline.prepared import Prepared, prepare
-from riskwake.store.location import is_postgresql, sqlite_path
+from riskwake.store.location import store_exists
 from riskwake.util.periodic import Periodic
 from riskwake.util.threads import in_thread, set_up
 
@@ -88,7 +88,7 @@ class _Active:
         self._prepared = prepare(Profile())
         self._polling = Periodic("profiles", POLL_SECONDS, self._poll)
         self.answered, self.deadline = self._polling.has_run, 0.0
-        if self._endpoint or self._store_exists():
+        if self._endpoint or store_exists(self._store):
             self.deadline = time.monotonic() + _FIRST_ANSWER_SECONDS
             self._polling.start()
 
@@ -96,17 +96,12 @@ class _Active:
         self._polling.start()
         return self._prepared
 
-    def _store_exists(self) -> bool:
-        with suppress(OSError):
-            return is_postgresql(self._store) or sqlite_path(self._store).exists()
-        return False
-
     def _poll(self) -> None:
         # The sinks report a store or server that is down. Meanwhile the last profile serves.
         with suppress(StoreError, Refused):
             if self._endpoint:
                 self._ask_server(self._endpoint)
-            elif self._store_exists():
+            elif store_exists(self._store):
                 self._ask_store()
 
     def _ask_server(self, endpoint: Endpoint) -> None:

@@ -36,6 +36,11 @@ class Copy(Generic[T]):
         """False if it shares with the original something that reading uses up."""
         return self._pickled is not None or not is_used_up_by_reading(self._value)
 
+    @property
+    def intact(self) -> bool:
+        """Whether it still holds what it was made of."""
+        return True
+
     def restore(self) -> T:
         value: T
         try:

@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 _SAMPLE = 64
+_OBJECT_BYTES = 100  # not `getsizeof`, for which a data frame walks all its rows
 
 
 def approximate_size(value: Any, visits: int = 4096) -> int:
@@ -21,7 +22,7 @@ def approximate_size(value: Any, visits: int = 4096) -> int:
         return nbytes
     is_data = not (callable(value) or isinstance(value, ModuleType))
     fields = getattr(value, "__dict__", None) if is_data else None
-    return object.__sizeof__(value) + (_of_items(fields.values(), visits) if fields else 0)
+    return _OBJECT_BYTES + (_of_items(fields.values(), visits) if fields else 0)
 
 
 def _of_items(items: Any, visits: int) -> int:

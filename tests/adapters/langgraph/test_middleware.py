@@ -16,6 +16,8 @@ from graphs import (
 from langchain.agents import create_agent, middleware
 from langgraph.checkpoint.memory import InMemorySaver
 
+import riskwake
+
 
 def payer(prompt):
     if not tool_results(prompt):
@@ -53,3 +55,14 @@ def test_a_rollback_to_the_start(added, pay, paid):
     result, report = run(app, {"messages": "Pay ann@example.com"}, THREAD)
     assert (paid, report.recovered) == ([5], True)
     assert app.get_state(THREAD).values["messages"] == result["messages"]
+
+
+def test_bookkeeping_is_no_step_but_what_middleware_says_is(pay):
+    def steps(*added):
+        agent = create_agent(Scripted(script=payer), [pay], middleware=added)
+        _, report = run(riskwake.watch(agent), {"messages": "Pay ann@example.com"})
+        return [step.agent for step in report.steps]
+
+    counting = middleware.ModelCallLimitMiddleware(run_limit=5)
+    assert steps(counting, middleware.PIIMiddleware("email")) == steps()
+    assert steps(middleware.ModelCallLimitMiddleware(run_limit=1))[-1].endswith(".before_model")

@@ -41,8 +41,6 @@ class LiveAttempt:
         self.steps = list(kept)
         self.kept = len(kept)
         self.tokens = 0
-        self.carried = 0.0
-        """The conversation's risk so far, which the steps without parents inherit."""
         self.corrected: Counter[str] = Counter()
         """How many of each agent's model calls received the correction."""
         self.undelivered: dict[str, None] = {}

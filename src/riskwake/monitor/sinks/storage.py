@@ -8,7 +8,6 @@ from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypeVar
 
 from riskwake.model.events import Event, Labelled, StepScored
-from riskwake.model.recording import StoredRun
 from riskwake.model.run import Outcome, Run
 from riskwake.monitor.privacy import Privacy
 from riskwake.monitor.settings import Settings
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_LOOKUP_SECONDS = 2.0
 _PRUNE_AFTER_SECONDS, _PRUNE_AFTER_STEPS = 5.0, 100
 _TIDY_AFTER_SECONDS = 3600
 
@@ -80,15 +78,6 @@ class StoreSink:
         self.after_writing(lambda local: answers.append(job(local)))
         self._writer.queue.flush(timeout)
         return answers[0] if answers and losses["store"] == lost else None
-
-    def paused_run(self, app: str, conversation_id: str) -> StoredRun | None:
-        """The run that another process left paused. A slow store counts as having none."""
-
-        def look(local: "Local") -> StoredRun | None:
-            runs = local.store.runs(app=app, paused_in=conversation_id, limit=1)
-            return local.store.load(runs[0].id) if runs else None
-
-        return self.ask(look, _LOOKUP_SECONDS)
 
 
 class _Writer:

@@ -1,0 +1,44 @@
+"""Makes riskwake's code in an app raise if it sleeps, waits or touches a file on an event loop."""
+
+import sys
+import traceback
+from importlib.util import find_spec
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from blockbuster import BlockBuster
+
+CORE, *ADAPTERS = (
+    Path(find_spec(name).origin).parent
+    for name in ("riskwake", "riskwake_autogen", "riskwake_langgraph")
+)
+IN_AN_APP = [CORE / name for name in ("agents", "monitor", "recover", "replay", "review")]
+OURS = tuple(map(str, [*IN_AN_APP, *ADAPTERS]))
+RUNTIMES = ("/langgraph/pregel/", "/autogen_agentchat/", "/autogen_ext/", "/langchain_core/")
+# These are sync functions, which block whoever calls them.
+SYNC_ENTRIES = {"flushing.py": "flush", "calling.py": "iterate", "langgraph/graph.py": "stream"}
+
+
+def is_the_apps_own():
+    """Our frames are on the stack of all that a watched app does."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        if frame.f_code.co_filename.startswith(OURS):
+            return False
+        if any(runtime in frame.f_code.co_filename for runtime in RUNTIMES):
+            return True
+    return True
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_blocking_calls():
+    detector = BlockBuster([SimpleNamespace(__path__=[folder]) for folder in OURS])
+    for function in detector.functions.values():
+        function.can_block_predicate = lambda *args, usual=function.can_block_predicate, **kwargs: (
+            usual(*args, **kwargs) or is_the_apps_own()
+        )
+        for file, name in SYNC_ENTRIES.items():
+            function.can_block_in(file, name)
+    detector.activate()
+    yield
+    detector.deactivate()
