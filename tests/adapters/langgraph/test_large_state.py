@@ -5,7 +5,16 @@ import threading
 
 import numpy as np
 import pytest
-from graphs import chain, decisions, faulty, last_reply_is_right, recovering, replying, run
+from graphs import (
+    chain,
+    decisions,
+    faulty,
+    last_reply_is_right,
+    no_wrong_answer,
+    recovering,
+    replying,
+    run,
+)
 from langchain_core.messages import HumanMessage
 from langgraph.graph import MessagesState
 from pydantic import BaseModel
@@ -26,13 +35,17 @@ class Row:
         return "a row"
 
 
-@pytest.mark.parametrize("watch", [riskwake.watch, recovering])
+def repairing(graph):
+    return recovering(graph, lambda input, output: no_wrong_answer(input, output["log"]))
+
+
+@pytest.mark.parametrize("watch", [riskwake.watch, repairing])
 def test_rows_that_no_node_touches_are_hardly_looked_at(node, watch):
     Row.looks, passing = 0, node("a", then=lambda state, update: state | update)
     extra = {"rows": [Row() for _ in range(100_000)], "client": threading.Lock()}
     result, report = run(watch(chain(passing, node("b", faulty()))), {"extra": extra})
-    assert (result["extra"]["rows"] is extra["rows"], Row.looks < 10_000) == (True, True)
-    assert report.recovered == (watch is recovering)
+    assert (result["extra"]["rows"] is extra["rows"], Row.looks < 3000) == (True, True)
+    assert report.recovered == (watch is repairing)
     assert "100,000 in all" in report.run.task
 
 
