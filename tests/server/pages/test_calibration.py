@@ -60,7 +60,6 @@ def test_restore_goes_back_once_however_it_is_pressed(server, page):
     assert server.service.store.profiles.history("shop") == [first]
 
 
-@pytest.mark.skip(reason="the monitor does not record this yet")
 def test_an_app_that_pins_its_profile_is_not_said_to_use_the_activated_one(server, page, tmp_path):
     pinned, other = a_profile(0.3), a_profile(0.4)
     activate(server, other)

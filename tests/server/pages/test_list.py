@@ -1,6 +1,5 @@
 """The list of runs."""
 
-import pytest
 from browsers import press
 from playwright.sync_api import expect
 from traffic import team_run
@@ -57,7 +56,6 @@ def test_search_reads_reasons_in_any_order_and_an_agent_may_be_misspelt(server, 
     expect(page.locator("#list td a")).to_have_text(["to Rome"])
 
 
-@pytest.mark.skip(reason="the monitor does not record this yet")
 def test_a_run_leads_to_its_conversation_and_to_runs_with_its_metadata(server, page):
     first = record("one", conversation_id="1", metadata={"release": "a", "tier": "gold"})
     record("two", conversation_id="1", metadata={"release": "b", "tier": "gold"})

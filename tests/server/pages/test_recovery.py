@@ -1,6 +1,5 @@
 """The Recovery page, and its agreement with the runs."""
 
-import pytest
 from graphs import REASON, Nodes, chain, faulty, recovering, run
 from playwright.sync_api import expect
 from trips import book_trip, each_attempt, from_the_start, rewrite
@@ -39,7 +38,6 @@ def test_attempts_show_the_correction_and_recovery_shows_the_barrier(server, pag
     expect(page.locator("#steps li").first).to_contain_text("right")
 
 
-@pytest.mark.skip(reason="the monitor does not record this yet")
 def test_the_page_the_list_and_the_api_count_each_run_alike(server, page):
     def only_once(report, plan):
         return from_the_start(report, plan) if plan.attempt == 1 else None

@@ -29,7 +29,6 @@ def test_a_step_is_explained_and_a_long_run_is_paged(server, page, monkeypatch):
     expect(page.locator("#steps li")).to_have_count(3)
 
 
-@pytest.mark.skip(reason="the monitor does not record this yet")
 def test_after_a_failed_undo_it_is_plain_which_booking_stands(server, page):
     page.goto(f"{server.url}/runs/{book_trip(stuck='hotel')}")
     summary = page.locator("#summary")
@@ -45,7 +44,6 @@ def test_after_a_failed_undo_it_is_plain_which_booking_stands(server, page):
     expect(page.locator("#step")).to_contain_text('undo failed book({"leg": "hotel"')
 
 
-@pytest.mark.skip(reason="the monitor does not record this yet")
 def test_every_discarded_step_and_every_call_of_a_long_run_is_marked(server, page):
     page.goto(f"{server.url}/runs/{book_trip(chatter=20)}")
     expect(page.locator("#steps .discarded")).to_have_count(27)
