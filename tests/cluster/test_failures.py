@@ -16,7 +16,7 @@ import pytest
 import redis
 from brokers import valkey
 from services import eventually, postgresql, running
-from traffic import team_run
+from traffic import risk_of, team_run
 
 from riskwake.model.errors import StoreError
 from riskwake.server.cluster import batches
@@ -148,7 +148,9 @@ def test_no_failure_loses_a_span_or_counts_one_twice(tmp_path, replica):
             "SELECT status, round(risk * 1000), "
             "(SELECT count(*) FROM steps WHERE run_id = runs.id) FROM runs",
         )
-        assert runs == [("ended", 865, 3)] * (len(load.acknowledged) // 4)
+        assert runs == [("ended", round(1000 * risk_of(team_run())), 3)] * (
+            len(load.acknowledged) // 4
+        )
 
 
 def test_a_worker_that_starts_on_a_full_broker_drains_it(broker):

@@ -15,7 +15,7 @@ from pathlib import Path
 import httpx
 import pytest
 from services import answers, eventually, free_port
-from traffic import PROTOBUF, Client, serve_command, team_run
+from traffic import PROTOBUF, Client, risk_of, serve_command, team_run
 
 # Each line that it reads starts a server. Forking spares twenty rounds of imports.
 SUPERVISOR = """
@@ -92,7 +92,7 @@ def test_twenty_kills_under_load_lose_no_span_and_store_none_twice():
             "SELECT status, round(risk, 3), (SELECT count(*) FROM steps WHERE run_id = runs.id) "
             "FROM runs"
         ).fetchall()
-    assert runs == [("ended", 0.865, 3)] * (len(acknowledged()) // 4)
+    assert runs == [("ended", round(risk_of(team_run()), 3), 3)] * (len(acknowledged()) // 4)
 
 
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads peak memory in /proc")

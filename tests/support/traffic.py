@@ -11,9 +11,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 from services import answers, free_port, running
 
+from riskwake.engine.graph import assess
 from riskwake.formats.otlp import protobuf
 from riskwake.formats.otlp.span import Span
+from riskwake.formats.span_file import recordings_of
 from riskwake.formats.spans import run_attributes
+from riskwake.risk.scorer import RiskModel
 from riskwake.store.location import store_url
 
 PROTOBUF = {"content-type": "application/x-protobuf"}
@@ -71,6 +74,12 @@ def team_run(app="shop", error=None, unsure=1, **options):
         trace.chat(agent, f"the {agent}'s part", -2 if index == unsure else -0.001)
     trace.end(error)
     return trace
+
+
+def risk_of(trace):
+    """Its final risk, when it is scored whole and with no server."""
+    (recording,) = recordings_of(trace.spans)
+    return assess(RiskModel(), recording.run.task, recording.steps)[-1].run_risk
 
 
 def record_of(run):
