@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from riskwake.cli.review_sources import FileRuns, Item, StoredRuns
+from riskwake.cli.review_wording import review_line
 from riskwake.cli.terminal import print_json, printable, progress
 from riskwake.formats.documents import read_documents
 from riskwake.formats.streams import errors_at
@@ -137,17 +138,8 @@ def _show(run_id: str, answer: Review | NoReply, as_json: bool) -> None:
         unknown: dict[str, object] = {**dict.fromkeys(sorted(_FIELDS)), "suspects": []}
         print_json({"run_id": run_id, **unknown, "error": str(answer)})
     else:
-        print(printable(f"{run_id}: {_in_words(answer)}"), flush=True)
-
-
-def _in_words(answer: Review | NoReply) -> str:
-    if isinstance(answer, NoReply):
-        return f"unknown, since {answer}"
-    if not answer.failed:
-        return f"passed (failure {answer.failure:.2f})"
-    where = f" at step {answer.suspects[0].step}" if answer.suspects else ""
-    kind = f", {answer.kind}" if answer.kind else ""
-    return f"failed{where} (failure {answer.failure:.2f}{kind}). {answer.reason or ''}".strip()
+        said = review_line(answer) if isinstance(answer, Review) else f"unknown, since {answer}"
+        print(printable(f"{run_id}: {said}"), flush=True)
 
 
 def _tell(words: str) -> None:
