@@ -27,7 +27,7 @@ from langgraph.graph import MessagesState
 from provider_wires import Refused, Say
 
 import riskwake
-from providers import provider, search, searching
+from providers import VARIANTS, provider, search, searching
 from riskwake.risk.elicit import without_tags
 from riskwake.testing import roll_back_to
 
@@ -226,3 +226,12 @@ def test_a_correction_quotes_nothing_that_the_app_filters_out_of_prompts():
     app = recovering(graph, last_reply_is_right, correction="quote")
     assert run(app, {"messages": "I am jane.doe@example.com"})[1].recovered
     assert "jane.doe" not in str(mock.seen)
+
+
+def test_claude_on_bedrock_is_left_no_void_thinking_block_either():
+    model, mock = provider("Bedrock Claude", searching(0), VARIANTS)
+    graph = create_agent(model, [], checkpointer=InMemorySaver())
+    assert run(recovering(graph, last_reply_is_right), ASK, THREAD)[1].recovered
+    for _ in range(2):
+        graph.invoke(ASK, THREAD)
+    assert (str(mock.seen[-1].body).count("signature"), mock.refused) == (1, [])

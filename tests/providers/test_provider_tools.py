@@ -22,7 +22,7 @@ from langgraph.graph import MessagesState
 from provider_wires import Refused
 
 import riskwake
-from providers import AUTOGEN, provider, searching
+from providers import AUTOGEN, VARIANTS, provider, searching
 from riskwake_langgraph import adapter
 
 ASK = {"messages": "Refund me"}
@@ -153,3 +153,21 @@ def test_a_conversation_that_the_provider_keeps_is_never_rolled_back_or_added_to
 def test_logprobs_are_not_promised_where_langchain_drops_them():
     app = riskwake.watch(asking(provider(OPENAI)[0]), signals=["logprobs"])
     assert adapter.examine(app).models == {"gpt-4o": False}
+
+
+def test_nor_does_geminis_chain_keep_the_correction_or_the_withdrawn_reply():
+    model, mock = provider(
+        "Gemini Interactions", searching(0), VARIANTS, use_previous_interaction_id=True
+    )
+    graph = asking(model, checkpointer=InMemorySaver())
+    app = recovering(graph, last_reply_is_right)
+    assert [run(app, ASK, THREAD)[1].recovered for _ in range(2)] == [True, True]
+    graph.invoke(ASK, THREAD)
+    kept = str(mock.seen[-1].turns)
+    assert (kept.count("right"), "wrong" in kept, REASON in kept) == (2, False, False)
+
+
+def test_geminis_hosted_environment_is_an_effect():
+    model, mock = provider("Gemini Interactions", searching(0), VARIANTS, environment="env_1")
+    _, report = run(recovering(asking(model), last_reply_is_right), ASK)
+    assert (report.attempts[0].rollback.barriers[0].name, len(mock.seen)) == ("hosted_agent", 1)

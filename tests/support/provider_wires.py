@@ -256,6 +256,23 @@ class Gemini:
         return events(reply) if "stream" in path else whole(reply)
 
 
+class Interactions:
+    """Gemini's API with chains. It keeps input and output, but no `system_instruction`."""
+
+    def __init__(self):
+        self.stored = {}
+
+    def turns(self, body):
+        earlier = self.stored.get(body.get("previous_interaction_id"), [])
+        return [*earlier, ("user", json.dumps(body["input"]))]
+
+    def reply(self, path, body, say):
+        name = new_id("v1_")
+        self.stored[name] = [*self.turns(body), ("assistant", say.text)]
+        steps = [{"type": "model_output", "content": [{"type": "text", "text": say.text}]}]
+        return whole({"id": name, "status": "completed", "steps": steps})
+
+
 class Bedrock:
     """Converse, with the rule of its Llama and Mistral models."""
 
@@ -306,6 +323,25 @@ class Bedrock:
         prelude = struct.pack("!II", 16 + len(headers) + len(payload), len(headers))
         frame = prelude + struct.pack("!I", zlib.crc32(prelude)) + headers + payload
         return frame + struct.pack("!I", zlib.crc32(frame))
+
+
+class BedrockClaude(Bedrock):
+    def signature(self, messages):
+        return hashlib.sha256(json.dumps(messages, sort_keys=True).encode()).hexdigest()
+
+    def turns(self, body):
+        for index, message in enumerate(body["messages"]):
+            thought = message["content"][0].get("reasoningContent", {}).get("reasoningText")
+            if thought and thought["signature"] != self.signature(body["messages"][:index]):
+                raise Refused("The `thinking` block is bound to a different conversation.")
+        return [(message["role"], json.dumps(message)) for message in body["messages"]]
+
+    def reply(self, path, body, say):
+        reply = json.loads(super().reply(path, body, say)[1])
+        thought = {"text": "hm", "signature": self.signature(body["messages"])}
+        block = {"reasoningContent": {"reasoningText": thought}}
+        reply["output"]["message"]["content"].insert(0, block)
+        return whole(reply)
 
 
 class Ollama(Chat):

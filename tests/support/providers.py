@@ -132,11 +132,11 @@ def _gemini(url, **options):
     )
 
 
-def _bedrock(url, **options):
+def _bedrock(url, model="meta.llama4-maverick-17b-instruct-v1:0", **options):
     keys = {"aws_access_key_id": "fake", "aws_secret_access_key": "fake"}
     client = boto3.client("bedrock-runtime", "us-east-1", endpoint_url=url, **keys)
     return ChatBedrockConverse(
-        model="meta.llama4-maverick-17b-instruct-v1:0",
+        model=model,
         region_name="us-east-1",
         client=client,
         bedrock_client=client,
@@ -190,6 +190,16 @@ LANGCHAIN = {
     "Bedrock Converse": (wires.Bedrock, _bedrock),
     "Mistral": (wires.Mistral, _mistral),
     "Ollama": (wires.Ollama, _ollama),
+}
+VARIANTS = {
+    "Gemini Interactions": (
+        wires.Interactions,
+        functools.partial(_gemini, use_interactions_api=True),
+    ),
+    "Bedrock Claude": (
+        wires.BedrockClaude,
+        functools.partial(_bedrock, model="anthropic.claude-opus-5-5"),
+    ),
 }
 AUTOGEN = {
     "OpenAI Chat": (wires.Chat, _autogen),
