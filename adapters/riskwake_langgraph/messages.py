@@ -1,8 +1,5 @@
 """Between LangChain's messages and riskwake's steps."""
 
-import hashlib
-import json
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -70,12 +67,6 @@ def comparable(value: Any) -> Any:
         return item
 
     return plain(said(value, depth=5))
-
-
-def digest(value: Any) -> str:
-    """Equal for equal values, and for an object and its copy."""
-    text = re.sub(r" at 0x[0-9a-f]+", "", json.dumps(comparable(value), sort_keys=True))
-    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def reply_fields(message: BaseMessage) -> dict[str, Any]:
