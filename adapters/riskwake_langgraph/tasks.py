@@ -2,10 +2,6 @@
 
 from typing import Any
 
-from langgraph.constants import START
-
-from riskwake.replay.copies import Copy
-from riskwake.replay.state_copy import StateCopy
 from riskwake_langgraph.frames import Frame, Writes
 from riskwake_langgraph.guard import Guard
 from riskwake_langgraph.intercept import Interception, Result
@@ -40,9 +36,7 @@ def on_writes(loop: Any, task_id: str, writes: Any, /, **kwargs: Any) -> Interce
 
 def _keep(frame: Frame, call: tuple[tuple[Any, ...], dict[str, Any]]) -> Interception:
     result = yield call
-    copy = StateCopy if frame.name == START else Copy  # the input may be large, and untouched
-    if (writes := copy(list(call[0][2]))).faithful:  # or the task cannot be kept
-        frame.writes = writes
+    frame.keep(list(call[0][2]))
     return result
 
 
