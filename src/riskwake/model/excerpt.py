@@ -4,4 +4,11 @@
 class Excerpt(str):
     """It remembers what it was cut from, since `redact` would not know half of a secret."""
 
-    source: str
+    rest: str
+
+    @property
+    def source(self) -> str:
+        return self + self.rest
+
+    def __sizeof__(self) -> int:
+        return super().__sizeof__() + self.rest.__sizeof__()

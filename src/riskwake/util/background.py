@@ -4,6 +4,7 @@ import os
 import threading
 import time
 import weakref
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
@@ -16,6 +17,7 @@ Item = TypeVar("Item")
 
 FLUSH_SECONDS = 10.0
 MAX_ITEMS, MAX_BYTES = 20_000, 64 * 2**20
+_BATCH_BYTES = 2**20  # handling a batch takes several times its size
 _IDLE_SECONDS = 2.0
 _workers: "weakref.WeakSet[Worker[Any]]" = weakref.WeakSet()
 _losses_told = 0
@@ -33,7 +35,7 @@ class Worker(Generic[Item]):
 
     def _reset(self) -> None:
         self._changed = threading.Condition()
-        self._queue: list[Item] = []
+        self._queue: deque[tuple[Item, int]] = deque()
         self._accepted = self._handled = self._wanted = 0
         self._queued_bytes = self._batch_bytes = 0
         self._thread: threading.Thread | None = None
@@ -50,7 +52,7 @@ class Worker(Generic[Item]):
                 count_loss(self.name)
                 warn_once(f"the {self.name} queue is full, so events are being dropped")
                 return
-            self._queue.append(item)
+            self._queue.append((item, size))
             self._accepted += 1
             self._queued_bytes += size
             if self._thread is None:
@@ -90,7 +92,7 @@ class Worker(Generic[Item]):
             self._changed.notify_all()
 
     def _is_urgent(self) -> bool:
-        is_filling = len(self._queue) > MAX_ITEMS // 4 or self._queued_bytes > MAX_BYTES // 4
+        is_filling = len(self._queue) > MAX_ITEMS // 4 or self._queued_bytes > _BATCH_BYTES
         return is_filling or self._wanted > self._handled
 
     def _take(self) -> list[Item]:
@@ -103,8 +105,12 @@ class Worker(Generic[Item]):
 
     def _take_now(self) -> list[Item]:
         with self._changed:
-            batch, self._queue = self._queue, []
-            self._batch_bytes, self._queued_bytes = self._queued_bytes, 0
+            batch: list[Item] = []
+            while self._queue and self._batch_bytes <= _BATCH_BYTES:
+                item, size = self._queue.popleft()
+                batch.append(item)
+                self._batch_bytes += size
+                self._queued_bytes -= size
             return batch
 
 

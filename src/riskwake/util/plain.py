@@ -20,7 +20,7 @@ from riskwake.util.hidden import HIDDEN, hidden_fields
 
 # Four bytes a character at most, and room for the step's input and signals beside its content.
 MAX_TEXT = MAX_STEP_BYTES // 16
-_PAST_THE_CUT = MAX_TEXT
+_PAST_THE_CUT = 2**16
 """How much more of a string that is cut `redact` gets to see."""
 
 
@@ -49,7 +49,7 @@ def as_text(value: Any, limit: int = MAX_TEXT, *, max_items: int | None = None) 
     if len(text) <= limit:
         return text
     excerpt = Excerpt(text[:limit])
-    excerpt.source = text
+    excerpt.rest = text[limit:]
     return excerpt
 
 
