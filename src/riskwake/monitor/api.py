@@ -15,11 +15,11 @@ from riskwake.monitor.flushing import flush
 from riskwake.monitor.live.watcher import Watcher
 from riskwake.monitor.settings import Candidates, Check, Hook, OnAlarm, Place, Requested, Settings
 from riskwake.monitor.sinks.fanout import Sinks, sinks_of_recent_runs
-from riskwake.monitor.sinks.tracing import exporter_names, users_provider
 from riskwake.recover.settings import Recovery
 from riskwake.review.reviewer import Reviewer
 from riskwake.store.location import store_url
 from riskwake.util.arguments import is_between, is_name, require
+from riskwake.util.exporters import exporter_names, users_provider
 from riskwake.util.faults import contained, warn_once
 from riskwake.util.threads import set_up
 

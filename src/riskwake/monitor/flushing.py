@@ -2,9 +2,9 @@
 
 import time
 
-from riskwake.monitor.sinks.tracing import flush_spans
 from riskwake.util.background import FLUSH_SECONDS, catch_up, flush_workers
 from riskwake.util.exiting import in_pool_worker
+from riskwake.util.exporters import flush_spans
 from riskwake.util.faults import contained
 
 __all__ = ["flush", "flush_for_pool", "in_pool_worker"]

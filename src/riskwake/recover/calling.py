@@ -7,6 +7,7 @@ import asyncio
 import contextvars
 import inspect
 import threading
+import time
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Generator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
@@ -26,6 +27,8 @@ class Caller(Protocol):
     async def offload(self, function: Callable[[], T]) -> T:
         """Calls a slow, blocking function."""
         ...
+
+    async def sleep(self, seconds: float) -> None: ...
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         """Starts work in the background."""
@@ -47,6 +50,9 @@ class Blocking:
     async def offload(self, function: Callable[[], T]) -> T:
         return function()
 
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         threading.Thread(target=complete, args=(work,), name="riskwake-replay", daemon=True).start()
 
@@ -63,6 +69,9 @@ class Awaiting:
 
     async def offload(self, function: Callable[[], T]) -> T:
         return await in_thread(function)
+
+    async def sleep(self, seconds: float) -> None:
+        await anyio.sleep(seconds)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work, context=contextvars.Context())

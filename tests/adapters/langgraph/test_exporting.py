@@ -32,7 +32,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 import riskwake
-from riskwake.monitor.sinks.tracing import exporter_names
+from riskwake.util.exporters import exporter_names
 
 READS_THE_STORE = True
 

@@ -14,7 +14,8 @@ from riskwake.monitor.sinks.hooks import HookSink
 from riskwake.monitor.sinks.remote import RemoteSink
 from riskwake.monitor.sinks.reviews import ReviewSink
 from riskwake.monitor.sinks.storage import StoreSink
-from riskwake.monitor.sinks.tracing import SpanSink, content_opted_in, users_provider
+from riskwake.monitor.sinks.tracing import SpanSink
+from riskwake.util.exporters import content_opted_in, users_provider
 from riskwake.util.faults import contained
 from riskwake.util.lru import LRU
 
