@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
-from typing import Any
+from typing import Any, cast
 
 from riskwake.formats.dialects import chat, exchange, parts, values
 from riskwake.formats.dialects.exchange import Reply, Request
@@ -27,17 +27,19 @@ def model(
 ) -> dict[str, Any]:
     """`keys` are the attributes that the request and the reply came from."""
     prompt = request.turns[-MAX_PROMPT_MESSAGES:]
-    output = output_fields(exchange.said(reply.turns))
-    texts = (turn.text for turn in reversed(request.turns) if turn.text)
     message = Message(
         id=values.name(reply.id),
         **_prompt_fields(prompt),
-        **output,
+        **output_fields(exchange.said(reply.turns)),
         **exchange.token_counts(reply.usage),
-        sourced=all_sourced(Step(id="any", order=0, agent="any", **output), texts),
         signals=signals,
         model=values.name(name),
     )
+    # It reads only the content and the calls, which a message has as a step does.
+    if all_sourced(
+        cast(Step, message), (turn.text for turn in reversed(request.turns) if turn.text)
+    ):
+        message = message.replace(sourced=True)
     results = list(takewhile(lambda turn: turn.role != "assistant", reversed(prompt)))
     return {
         "role": "model",
@@ -109,16 +111,16 @@ def call_fingerprint(call_id: str) -> int:
 
 def _prompt_fields(prompt: Sequence[Turn]) -> dict[str, Any]:
     prints = [fingerprint(each.text) for each in prompt if each.text]
-    asked = (call for each in prompt for call in (*each.calls, each.answers) if call)
-    ids = dict.fromkeys(values.name(call.id) for call in asked)
-    prints += [call_fingerprint(call_id) for call_id in ids if call_id]
+    if history := [each for each in prompt if each.role in ("assistant", "tool")]:
+        ids = (call.id for each in history for call in (*each.calls, each.answers) if call)
+        prints += [call_fingerprint(name) for name in dict.fromkeys(map(values.name, ids)) if name]
     if not prints:
         return {}
     last = None if prompt[-1].role in ("tool", "system") else prompt[-1].text
     return {
         "prompt": tuple(prints),
         "input": last and last[:MAX_INPUT_CHARACTERS],
-        "has_history": any(each.role in ("assistant", "tool") for each in prompt),
+        "has_history": bool(history),
     }
 
 

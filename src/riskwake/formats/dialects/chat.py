@@ -28,6 +28,11 @@ def turns(messages: Any) -> list[Turn]:
     """Of one message, or a list of them."""
     found: list[Turn] = []
     for message in _flat(messages):
+        match message:  # by far the commonest shape, and prompts repeat their whole history
+            case {"role": "user" | "assistant", "parts": [{"type": "text", "content": str(said)}]}:
+                if len(message) == 2 or message.get("finish_reason") == "stop":
+                    found.append(Turn(message["role"], values.text(said)))
+                    continue
         if parts.is_item(message):
             for piece in parts.read_part(message):
                 _add(found, piece, "assistant", merge=bool(found) and found[-1].role == "assistant")
@@ -87,14 +92,10 @@ def _flat(messages: Any) -> Iterator[Any]:
 
 def _is_pair(value: Any) -> bool:
     """LangChain's ("user", "text")."""
-    return isinstance(value, list | tuple) and len(value) == 2 and str(value[0])[:16] in _ROLES
+    return isinstance(value, list | tuple) and len(value) == 2 and values.name(value[0]) in _ROLES
 
 
 def _turns_of(message: Any) -> list[Turn]:
-    match message:  # by far the commonest shape, and prompts repeat their whole history
-        case {"role": "user" | "assistant", "parts": [{"type": "text", "content": str(said)}]}:
-            if len(message) == 2:
-                return [Turn(message["role"], values.text(said))]
     if _is_pair(message):
         message = {"role": message[0], "content": message[1]}
     if not isinstance(message, dict):

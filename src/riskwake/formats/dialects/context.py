@@ -38,6 +38,8 @@ def conversation_of(span: Span, given: Mapping[str, Any]) -> str | None:
 
 def metadata_of(span: Span, given: Mapping[str, Any], *, root: bool) -> dict[str, str]:
     """The app's own labels. Only of a root span are any and all attributes taken for such."""
+    if not (root or given or span.resource):
+        return {}
     attributes = span.attributes if root else {"user.id": span.attributes.get("user.id")}
     found = {
         key: value

@@ -21,13 +21,21 @@ _INSTRUCTIONS = (
     "systemInstruction",
     "system_prompt",
 )
-_INPUT_TOKENS = ("input_tokens", "prompt_tokens", "inputTokens", "promptTokens", "input")
+_INPUT_TOKENS = (
+    "input_tokens",
+    "prompt_tokens",
+    "inputTokens",
+    "promptTokens",
+    "input",
+    "promptTokenCount",
+)
 _OUTPUT_TOKENS = (
     "output_tokens",
     "completion_tokens",
     "outputTokens",
     "completionTokens",
     "output",
+    "candidatesTokenCount",
 )
 _OF_MESSAGES = re.compile(r"""["'](role|choices|generations|messages|parts|candidates)["']\s*:""")
 _BROKEN = Turn("", unread="JSON that is cut short, or Python's notation")
@@ -57,16 +65,20 @@ def request(given: Any) -> Request:
             config = mapping(first(fields, "config", "toolConfig"))
             tools = first(fields, "tools", "functions") or config.get("tools")
             system = first(fields, *_INSTRUCTIONS) or first(config, *_INSTRUCTIONS)
-            return Request([*instructions(system), *_asked(prompt)], tools)
+            return Request([*instructions(system), *_spoken_by("user", prompt)], tools)
         value = fields or None
     # Langfuse lists the tools' definitions among the messages.
-    tools = [each["content"] for each in items(value) if _is_definition(each)]
-    return Request(_asked([e for e in value if not _is_definition(e)] if tools else value), tools)
+    if isinstance(value, list) and value and _is_definition(value[-1]):
+        tools = [each["content"] for each in value if _is_definition(each)]
+        value = [each for each in value if not _is_definition(each)]
+    return Request(_spoken_by("user", value), tools)
 
 
 def reply(given: Any) -> Reply:
     """Of several choices, the first is the one that is used."""
     value = values.payload(given)
+    if _are_messages(value):
+        return Reply(_spoken_by("assistant", value))
     if _is_broken(value):
         return Reply([_BROKEN])
     envelope, error = mapping(value), None
@@ -79,7 +91,7 @@ def reply(given: Any) -> Reply:
         map(chat.is_message, items(value[0] if value else None))
     ):
         value = {"content": value} if parts.are_parts(value) else value
-    found = [turn if turn.role else turn._replace(role="assistant") for turn in chat.turns(value)]
+    found = _spoken_by("assistant", value)
     if error:
         found = [*found[:-1], (found or [Turn("assistant")])[-1]._replace(error=error)]
     usage = first(envelope, "usage", "usage_metadata", "usageMetadata")
@@ -96,6 +108,8 @@ def instructions(system: Any) -> list[Turn]:
 
 def said(turns: Sequence[Turn]) -> Turn:
     """A model's reply as one turn. Some tracers make a message of each of its items."""
+    if len(turns) == 1 and turns[0].role != "tool":
+        return turns[0]
     whole = Turn("assistant")
     for before, turn in zip((whole, *turns), turns, strict=False):
         if turn.role != "tool":
@@ -108,8 +122,8 @@ def said(turns: Sequence[Turn]) -> Turn:
 def token_counts(usage: Any) -> dict[str, Any]:
     counts = mapping(values.parsed(usage))
     return {
-        "input_tokens": values.count(first(counts, *_INPUT_TOKENS, "promptTokenCount")),
-        "output_tokens": values.count(first(counts, *_OUTPUT_TOKENS, "candidatesTokenCount")),
+        "input_tokens": values.count(first(counts, *_INPUT_TOKENS)),
+        "output_tokens": values.count(first(counts, *_OUTPUT_TOKENS)),
     }
 
 
@@ -134,9 +148,14 @@ def _tool_specs(tools: Any) -> Iterator[ToolSpec]:
                 yield ToolSpec(name=name, description=text[:_MAX_DESCRIPTION_CHARACTERS] or None)
 
 
-def _asked(prompt: Any) -> list[Turn]:
-    """What has no role is the user's."""
-    return [turn if turn.role else turn._replace(role="user") for turn in chat.turns(prompt)]
+def _spoken_by(role: str, messages: Any) -> list[Turn]:
+    """`role` is for what has none."""
+    return [turn if turn.role else turn._replace(role=role) for turn in chat.turns(messages)]
+
+
+def _are_messages(value: Any) -> bool:
+    """With no envelope, which is the commonest case."""
+    return isinstance(value, list) and bool(value) and "role" in mapping(value[0])
 
 
 def _is_broken(value: Any) -> bool:

@@ -51,7 +51,7 @@ def read_log(log: Span) -> dict[str, Any]:
 def usage(attributes: Attributes) -> dict[str, Any]:
     given = first(attributes, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
     made = first(attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
-    return {} if given is None and made is None else {"input": given, "output": made}
+    return {} if given is None and made is None else {"input_tokens": given, "output_tokens": made}
 
 
 def _model(attributes: Attributes, *, last_words: bool = False) -> dict[str, Any]:

@@ -37,6 +37,7 @@ _DIALECTS: tuple[tuple[tuple[str, ...], Callable[[Span], dict[str, Any]]], ...] 
     ((genai.OPERATION, "gen_ai.tool.name"), genai.read),
     ((langfuse.KIND,), langfuse.read),
 )
+_RANKS = {key: rank for rank, (keys, _) in enumerate(_DIALECTS) for key in keys}
 _MAX_ERROR_CHARACTERS = 2000
 # LangGraph raises these to pause and to hand over, and some tracers report them as errors.
 _CONTROL_FLOW = ("GraphInterrupt", "NodeInterrupt", "ParentCommand")
@@ -90,11 +91,8 @@ def _read(span: Span) -> dict[str, Any]:
 
 
 def _dialect(span: Span) -> Callable[[Span], dict[str, Any]] | None:
-    for keys, read in _DIALECTS:
-        for key in keys:
-            if key in span.attributes:
-                return read
-    return None
+    marks = span.attributes.keys() & _RANKS.keys()
+    return _DIALECTS[min(map(_RANKS.__getitem__, marks))][1] if marks else None
 
 
 def _unread(span: Span, fields: dict[str, Any]) -> Iterable[str]:
