@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import re
 import tracemalloc
 from datetime import UTC, datetime
@@ -102,6 +103,12 @@ def test_langsmith_runs_with_their_children_inside():
         del run["trace_id"], run["dotted_order"]
     (recording,) = read({"runs": runs[:1]})
     assert [recording] == list(read_recordings(FOLDER / "langsmith-export.jsonl.gz"))
+
+
+def test_phoenix_rows_with_nan_for_what_is_missing():
+    rows = documents("phoenix-frame.jsonl")
+    gaps = [{key: math.nan if cell is None else cell for key, cell in row.items()} for row in rows]
+    assert read(gaps) == read(rows)
 
 
 def test_jaeger():

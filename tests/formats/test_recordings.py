@@ -3,7 +3,8 @@
 import json
 import os
 import random
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -61,6 +62,14 @@ def test_the_server_makes_the_same_of_them_in_any_order(tmp_path, cli):
             assert scored.items() <= server.run(scored["run_id"]).items()
     for exported in cli("export", "--store", tmp_path / "runs.db").lines:
         assert "You are a clerk." in exported["agents"][0]["instructions"]
+
+
+def test_instructions_are_stored_once_a_run(tmp_path):
+    with serving(store=f"sqlite:///{tmp_path}/runs.db") as server:
+        server.send_spans(spans_of("vercel.jsonl")).raise_for_status()
+    with closing(sqlite3.connect(tmp_path / "runs.db")) as store:
+        bodies = store.execute("SELECT body FROM spans").fetchall()
+    assert str(bodies).count("You are a clerk.") == 1
 
 
 def test_a_second_tracers_calls_in_traces_of_their_own_are_no_runs():

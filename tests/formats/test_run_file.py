@@ -1,5 +1,6 @@
 import gzip
 import json
+import math
 from dataclasses import replace
 from pathlib import Path
 from typing import get_args
@@ -256,8 +257,13 @@ def test_all_that_is_known_of_a_run_survives_the_file(run_file):
 
 
 def test_fields_that_an_earlier_release_ignored_may_mean_something_else(run_file):
-    theirs = {"agents": ["a", "b"], "outcome": "won", "review": 3, "metadata": {"n": {"k": 1}}}
-    run = {"run_id": "r", "steps": [{"agent": "a", "content": "x"}], **theirs}
+    theirs = {
+        "agents": ["a", "b"],
+        "outcome": "won",
+        "review": math.nan,
+        "metadata": {"n": {"k": 1}},
+    }
+    run = {"run_id": "r", "steps": [{"agent": "a", "content": "x", "sourced": "web"}], **theirs}
     (recording,) = read_recordings(run_file(run))
     assert (recording.run.agents, recording.run.outcome, recording.review) == ((), None, None)
     assert recording.run.metadata == {"n": '{"k": 1}'}

@@ -95,6 +95,15 @@ def test_the_sdks_console_output_is_read(cli):
     assert "it begins 'The answer is 12.'" in cli("score", "console.log").err
 
 
+def test_the_consoles_logs_give_their_span_its_content():
+    span = TracerProvider().get_tracer("t").start_span("x", attributes=CHAT)
+    span.end()
+    log = json.loads(span.to_json())["context"] | {"severity_number": 9}
+    choice = log | {"event_name": "gen_ai.choice", "body": {"message": {"content": "A"}}}
+    Path("log").write_text(json.dumps(log | {"body": "Hi"}) + json.dumps(choice) + span.to_json())
+    assert [step.content for step in next(read_recordings(Path("log"))).steps] == ["A"]
+
+
 def test_a_file_with_nothing_to_score_or_cut_short_says_so(cli):
     trace = Trace()
     trace.span({"http.route": "/"})

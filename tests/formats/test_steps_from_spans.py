@@ -3,8 +3,10 @@
 import json
 from pathlib import Path
 
+import grpc
 import pytest
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2_grpc import LogsServiceStub
 from traffic import PROTOBUF, Trace, said, serving, team_run
 
 from riskwake.formats.files import read_recordings
@@ -140,7 +142,7 @@ EVALUATIONS = [
 
 
 def test_evaluations_are_outcomes_and_the_server_counts_what_it_cannot_read(tmp_path, caplog):
-    with serving(store=f"sqlite:///{tmp_path}/runs.db") as server:
+    with serving(store=f"sqlite:///{tmp_path}/runs.db", grpc_port=0) as server:
         before = server.metric("riskwake_unread_spans_total")
         for given, success in EVALUATIONS:
             trace = team_run()
@@ -152,6 +154,13 @@ def test_evaluations_are_outcomes_and_the_server_counts_what_it_cannot_read(tmp_
             assert (server.run(trace.id)["outcome"] or {}).get("success") == success
             logs = [span for body in bodies for span in protobuf.decode_logs(body)]
             assert recordings_of([*logs, *trace.spans])[0].success == success
+
+        with grpc.insecure_channel(
+            f"127.0.0.1:{server.grpc_port}", [("grpc.enable_http_proxy", 0)]
+        ) as channel:
+            request = ExportLogsServiceRequest.FromString(evaluation(trace, "kind", label="fail"))
+            assert not LogsServiceStub(channel).Export(request).HasField("partial_success")
+        assert server.run(trace.id)["outcome"]["reason"] == "kind: fail"
 
         strange = Trace()
         strange.span({"acme.chat": json.dumps([said("user", "Hi")])})

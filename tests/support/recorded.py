@@ -14,7 +14,7 @@ def documents(name):
 
 
 def spans_of(name):
-    return [span for each in documents(name) for span in otlp_json.spans_in(each)]
+    return [span for each in documents(name) for span in otlp_json.spans(each)]
 
 
 def assert_is_the_run(recording):

@@ -62,8 +62,8 @@ class Reader:
         return self._peek() in "[{"
 
     def lines(self) -> Iterator[str]:
-        """What is left, for a file that is no JSON."""
-        yield from io.StringIO(self._buffer[self._at :])
+        """From the first that is not blank, for a file that is no JSON."""
+        yield from io.StringIO(self._buffer)
         yield from iter(lambda: self._text.readline(MAX_RUN_BYTES), "")
 
     def opening(self) -> str:

@@ -6,8 +6,15 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, field_validator, model_validator
 
-from riskwake.formats.dialects import parts, values
+from riskwake.formats.dialects import values
 from riskwake.model.base import Record, Text
+
+# Each type of part, with the key of its payload. Unlike the reader of messages, this list never
+# grows: a run file must read the same in every release.
+_PARTS = {
+    **dict.fromkeys(("text", "input_text", "output_text"), "text"),
+    **{kind: kind for kind in ("refusal", "image_url", "input_audio", "file")},
+}
 
 
 class Entry(Record):
@@ -37,12 +44,26 @@ def as_text(content: Any) -> str | None:
     """A message's parts as their text, and other structures as JSON."""
     if content is None or isinstance(content, str):
         return content
-    if parts.are_parts(content) and all("type" in part for part in content):
-        return parts.result_text(content)
+    if _is_parts(content):
+        return "\n".join(map(_part, content))
     return json.dumps(content, ensure_ascii=False)
+
+
+def _is_parts(content: Any) -> bool:
+    """A tool's result may well be a list of objects with a `type`, too."""
+    return (
+        isinstance(content, list)
+        and all(isinstance(part, dict) and isinstance(part.get("type"), str) for part in content)
+        and any(_PARTS.get(part["type"]) in part for part in content)
+    )
+
+
+def _part(part: dict[str, Any]) -> str:
+    key = _PARTS.get(part["type"])
+    return (as_text(part.get(key)) or "") if key in ("text", "refusal") else f"[{part['type']}]"
 
 
 WHOLE = BeforeValidator(whole)
 LooseText = Annotated[Text | None, BeforeValidator(as_text)]
-ErrorType = Annotated[Text | None, BeforeValidator(values.error_type)]
+ErrorType = Annotated[Text | None, BeforeValidator(values.error_type), WHOLE]
 """A flag, however it is spelled, or the error's type."""

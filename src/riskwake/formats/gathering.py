@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from riskwake.engine.ordering import canonical_order
 from riskwake.formats import reports
+from riskwake.formats.dialects.calls import fingerprint
 from riskwake.formats.dialects.observation import Observation
 from riskwake.formats.foreign import assembly
 from riskwake.formats.foreign.duplicates import is_same_call
@@ -18,6 +19,7 @@ from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
 
 _SECOND = 10**9
+_MAX_ALIKE = 32
 
 
 class Gathering:
@@ -44,9 +46,7 @@ class Gathering:
         if reading.links:
             self._ties.add(tuple(dict.fromkeys(assembly.ties(reading))))
         if reading.role == "model" and reading.parent_id:
-            self._spool.add(
-                f"calls {reading.ended_ns // _SECOND}", (trace, reading.id, *_times(reading))
-            )
+            self._spool.add(_calls_key(reading), reading)
 
     def recordings(self) -> Iterator[Recording]:
         """Oldest first."""
@@ -71,7 +71,7 @@ class Gathering:
 
     def _foreign(self, run_id: str, traces: Sequence[str]) -> Recording | None:
         spans = list({span.key: span for span in reversed(self._spool.get(traces))}.values())
-        if len(spans) == 1 and self._is_told_elsewhere(spans[0]):
+        if len(spans) == 1 and not spans[0].parent_id and self._is_told_elsewhere(spans[0]):
             return None
         run, steps = assembly.assemble(run_id, spans)
         # The order needs only ids, order keys and edges, which steps have as features do.
@@ -81,19 +81,8 @@ class Gathering:
 
     def _is_told_elsewhere(self, call: Observation) -> bool:
         """With no span open, a second tracer's record of a model call is a trace of its own."""
-        second = call.ended_ns // _SECOND
-        near = (
-            self._spool.get([f"calls {second}", f"calls {second + 1}"])
-            if call.role == "model"
-            else ()
-        )
-        around = (each for each in near if each[2] <= call.started_ns and call.ended_ns <= each[3])
-        return any(
-            span.id == span_id and is_same_call(span, call)
-            for trace, span_id, _, _ in around
-            if trace != call.trace_id
-            for span in self._spool.get([trace])
-        )
+        keys = [_calls_key(call), _calls_key(call, later=1)] if call.role == "model" else []
+        return any(is_same_call(each, call) for each in self._spool.get(keys, _MAX_ALIKE))
 
     def _reported(self, run_id: str, began_ns: int) -> Recording:
         is_newest = began_ns == max(self._watched[run_id])
@@ -122,5 +111,7 @@ def _reports_key(run_id: str, began_ns: int | None) -> str:
     return f"reports {began_ns or 0} {run_id}"
 
 
-def _times(span: Observation) -> tuple[int, int]:
-    return span.started_ns, span.ended_ns
+def _calls_key(call: Observation, later: int = 0) -> str:
+    """Shared by the calls that ended in one second with one reply."""
+    said = (call.message.content or "") if call.message else ""
+    return f"calls {call.ended_ns // _SECOND + later} {fingerprint(said)}"

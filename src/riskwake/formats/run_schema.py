@@ -26,7 +26,8 @@ from riskwake.util.faults import warn_once
 VERSION = 1
 
 # 0.1.0 ignored these fields, so files that use their names for something else must still open.
-_SINCE_0_2 = ("conversation_id", "external_ids", "metadata", "agents", "outcome", "review")
+_SINCE_0_2 = {"conversation_id", "external_ids", "metadata", "agents", "outcome", "review"}
+_SINCE_0_2 |= {"sourced", "earlier_turns"}
 
 Id = Annotated[Name, WHOLE]
 
@@ -42,7 +43,20 @@ def _as_call(call: Any) -> Any:
 _Call = Annotated[ToolCall, BeforeValidator(_as_call)]
 
 
-class StepEntry(Entry, Signals):
+class _Extended(Entry):
+    @field_validator(*_SINCE_0_2, mode="wrap", check_fields=False)
+    @classmethod
+    def _ignored_if_not_ours(
+        cls, value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
+        try:
+            return validate(value)
+        except ValidationError:
+            warn_once(f"a run file's `{info.field_name}` is not as docs/formats.md has it; ignored")
+            raise PydanticUseDefault from None
+
+
+class StepEntry(_Extended, Signals):
     id: Id | None = None
     agent: Id
     kind: Kind = "agent"
@@ -79,7 +93,7 @@ class Versioned(Entry):
     version: int = VERSION
 
 
-class RunEntry(Entry):
+class RunEntry(_Extended):
     run_id: Id
     app: Id = "default"
     task: LooseText = None
@@ -97,14 +111,3 @@ class RunEntry(Entry):
     outcome: Outcome | None = None
     """The details of `success`, which has the last word."""
     review: Review | None = None
-
-    @field_validator(*_SINCE_0_2, mode="wrap")
-    @classmethod
-    def _ignored_if_not_ours(
-        cls, value: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
-    ) -> Any:
-        try:
-            return validate(value)
-        except ValidationError:
-            warn_once(f"a run's `{info.field_name}` is not as docs/formats.md has it; ignored")
-            raise PydanticUseDefault from None

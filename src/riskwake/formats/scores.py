@@ -2,6 +2,7 @@
 
 import operator
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -193,6 +194,6 @@ def _value(cell: Any) -> float | str | None:
 
 def _key(name: Any) -> str:
     """A UUID is its trace id with dashes."""
-    text = "" if name is None else str(whole(name)).strip()
+    text = "" if name is None else unicodedata.normalize("NFC", str(whole(name)).strip())
     digits = text.lower().removeprefix("0x").removeprefix("tr-").replace("-", "")
     return digits if re.fullmatch(r"[0-9a-f]{16}|[0-9a-f]{32}", digits) else text

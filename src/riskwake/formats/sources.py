@@ -13,7 +13,6 @@ from riskwake.formats.dialects.values import first, mapping
 from riskwake.formats.documents import TOO_DEEP, Document, Reader, too_deep
 from riskwake.formats.exports import jaeger, langfuse, langsmith, mlflow, phoenix
 from riskwake.formats.otlp import console, json
-from riskwake.formats.otlp.span import Span
 from riskwake.formats.reports import Reading
 from riskwake.formats.run_file import decode_run
 from riskwake.formats.streams import errors_at
@@ -22,11 +21,11 @@ from riskwake.formats.transcripts.steps import UNREAD
 from riskwake.model.errors import InputError
 from riskwake.model.recording import Recording
 
-_EXPORTS = (jaeger, mlflow, phoenix, langsmith, langfuse)
+_SPANS = (json, jaeger, mlflow, phoenix, langsmith, langfuse, console)
 _TRANSCRIPTS = (atif, tau, swe_agent, who_and_when, chat_log)
 _PAGES = ("data", "runs", "spans", "traces", "results", "items")
-_METRICS = ("resourceMetrics", "resource_metrics", "severity_number")
-_EXPORT_COLUMNS = ("contexttraceid", "runtype", "parentobservationid")
+_METRICS = ("resourceMetrics", "resource_metrics")
+_EXPORT_COLUMNS = ("contexttraceid", "runtype", "parentobservationid", "bookmarked")
 _SCORES = "seems to hold scores and no runs; give it to `riskwake import` with --scores"
 # A key that gives a file away, and what to do about it.
 _LOOKALIKES = {
@@ -63,7 +62,8 @@ def is_run(record: Any) -> bool:
         return False
     if {"run_id", "steps"} <= record.keys():
         return True
-    return bool(record.keys() & {"run_id", "steps", "version"}) and _source_of(record) is None
+    resembles = record.keys() & {"steps", "version"} and record.keys().isdisjoint(_LOOKALIKES)
+    return bool(resembles) and _source_of(record) is None
 
 
 def read(
@@ -88,7 +88,8 @@ def _convert(record: Any, file: str) -> Iterator[dict[str, Any] | Reading]:
             raise InputError(TOO_DEEP)
         yield from source.runs(record, file)
     elif source is not None:
-        yield from span_file.readings(_spans(source, record))
+        known = {key: value for key, value in record.items() if value == value}  # pandas writes NaN
+        yield from span_file.readings(source.spans(known))
     elif (page := _page(record)) is not None:
         for each in page:
             yield from _convert({"messages": each} if isinstance(each, list) else each, file)
@@ -97,21 +98,8 @@ def _convert(record: Any, file: str) -> Iterator[dict[str, Any] | Reading]:
 
 
 def _source_of(record: Any) -> Any:
-    if not isinstance(record, dict):
-        return None
-    if json.is_request(record):
-        return json
-    if source := next((each for each in _EXPORTS if each.recognises(record)), None):
-        return source
-    if console.is_span(record):
-        return console
-    return next((each for each in _TRANSCRIPTS if each.recognises(record)), None)
-
-
-def _spans(source: Any, record: Any) -> Iterable[Span]:
-    if source is json:
-        return json.spans_in(record)
-    return [console.decode(record)] if source is console else list(source.spans(record))
+    sources = (*_SPANS, *_TRANSCRIPTS) if isinstance(record, dict) else ()
+    return next((source for source in sources if source.recognises(record)), None)
 
 
 def _page(record: Any) -> Sequence[Any] | None:

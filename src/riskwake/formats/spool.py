@@ -5,6 +5,8 @@ import sqlite3
 from collections.abc import Iterable
 from typing import Any
 
+from riskwake.model.errors import InputError
+
 
 class Spool:
     """Values by key, in a temporary database that only this process can reach."""
@@ -17,12 +19,15 @@ class Spool:
         )
 
     def add(self, key: str, value: Any) -> None:
-        self._database.execute("INSERT INTO held VALUES (?, ?)", (key, pickle.dumps(value)))
+        try:
+            self._database.execute("INSERT INTO held VALUES (?, ?)", (key, pickle.dumps(value)))
+        except sqlite3.OperationalError as error:
+            raise InputError(f"no temporary file can be written ({error}); set TMPDIR") from None
 
-    def get(self, keys: Iterable[str]) -> list[Any]:
+    def get(self, keys: Iterable[str], at_most: int = -1) -> list[Any]:
         """Under each key, in the order in which they came."""
-        query = "SELECT value FROM held WHERE key = ? ORDER BY rowid"
-        rows = (row for key in keys for row in self._database.execute(query, (key,)))
+        query = "SELECT value FROM held WHERE key = ? ORDER BY rowid LIMIT ?"
+        rows = (row for key in keys for row in self._database.execute(query, (key, at_most)))
         return [pickle.loads(value) for (value,) in rows]
 
     def close(self) -> None:

@@ -17,14 +17,15 @@ _THEIRS = re.compile(
     r"""(gen_ai|llm|ai|mlflow|langfuse|langsmith|traceloop|openinference|logfire|riskwake|otel
         |telemetry|process|host|os|code|thread|http|url|net|network|server|client|error|exception
         |messaging|graph|tool|agent|span|internal|event|session|operation|resource|crewai)\.
-      | (ls|lc|langgraph|langsmith|langchain|langfuse|checkpoint|crew|is_langchain)_ | _
+      | (ls|lc|langgraph|langsmith|langchain|langfuse|checkpoint|crew|is_langchain
+        |sender|recipient)_ | _
       | (service\.(name|instance\.id)|metadata|model|model_name|stream|stop|options|scope|color
         |thread_id|attributes|resourceAttributes|batch_size)$""",
     re.VERBOSE | re.IGNORECASE,
 )
 _TEXT_OR_SECRET = re.compile(
     "input|output|prompt|message|result|content|text|query|question|answer|response|task"
-    "|token|secret|key|passw|auth|cookie|credential|usage",
+    "|instruction|description|token|secret|key|passw|auth|cookie|credential|usage",
     re.IGNORECASE,
 )
 _STEP_TAGS = re.compile(r"(seq|graph|map):|langsmith:")
@@ -60,7 +61,7 @@ def _is_label(key: str) -> bool:
 
 
 def _is_short(value: Any) -> bool:
-    """A longer text is no label, and cutting it could cut a secret where `redact` misses it."""
+    """JSON is no label. Nor is a longer text, which if cut could hide a secret from `redact`."""
     return isinstance(value, int | float) or (
-        isinstance(value, str) and len(value) <= MAX_VALUE_CHARACTERS
+        isinstance(value, str) and len(value) <= MAX_VALUE_CHARACTERS and value[:1] not in "[{"
     )

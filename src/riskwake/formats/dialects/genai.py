@@ -45,6 +45,8 @@ def read(span: Span) -> dict[str, Any]:
 
 def read_log(log: Span) -> dict[str, Any]:
     """One piece of what its parent span's call was given, or said."""
+    if log.name == events.EVALUATION:
+        return {"role": "log"}
     return _model(events.with_events(log)) | {"role": "log"}
 
 

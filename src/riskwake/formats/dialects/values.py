@@ -90,7 +90,7 @@ def name(value: Any) -> str | None:
 
 def error_type(error: Any) -> str | None:
     """From a flag, however it is spelled, or the error's type."""
-    said = text(int(error) if isinstance(error, float) and error in (0, 1) else error or None)
+    said = text(error or None)
     word = said and said.strip().lower()
     return None if word in _NO else "error" if word in _YES else said
 

@@ -21,7 +21,7 @@ def spans(record: Mapping[str, Any]) -> Iterator[Span]:
         "session.id": mapping(info.get("trace_metadata")).get("mlflow.trace.session"),
     }
     for span in map(mapping, items(record["data"]["spans"])):
-        if console.is_span(span):
+        if console.recognises(span):
             raise InputError("is a trace of MLflow 2; load it with MLflow 3, and save it again")
         # It is OTLP's JSON, but for attributes, which are plain objects.
         bare = json.span_of(

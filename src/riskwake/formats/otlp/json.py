@@ -35,7 +35,7 @@ def decode(body: bytes) -> list[Span]:
     if len(body) > MAX_VALUES_AT_ONCE:
         check_values(_count_values(body))
     try:
-        return spans_in(json.loads(body or b"{}"))
+        return spans(json.loads(body or b"{}"))
     except RecursionError:
         raise InputError(TOO_DEEP) from None
     except json.JSONDecodeError as error:
@@ -46,16 +46,16 @@ def decode(body: bytes) -> list[Span]:
         raise InputError("not JSON: bad UTF-8, or a number with thousands of digits") from None
 
 
-def is_request(document: Any) -> bool:
+def recognises(document: Any) -> bool:
     return isinstance(document, dict) and any(
         key in _unwrapped(document) for key in (*_GROUPS, *_LOG_GROUPS)
     )
 
 
-def spans_in(document: Any) -> list[Span]:
+def spans(document: Any) -> list[Span]:
     if not isinstance(document, dict):
         raise InputError("an OTLP request is an object with `resourceSpans`")
-    spans: list[Span] = []
+    found: list[Span] = []
     groups = _objects(_unwrapped(document), *_GROUPS) + _objects(document, *_LOG_GROUPS)
     check_count(len(groups))
     check_count(sum(len(_field(group, list, *_SCOPES)) for group in groups))
@@ -63,14 +63,14 @@ def spans_in(document: Any) -> list[Span]:
         resource = _attributes(_field(group, dict, "resource"))
         for scope in _objects(group, *_SCOPES):
             listed = _objects(scope, "spans")
-            check_count(len(spans) + len(listed))
+            check_count(len(found) + len(listed))
             made_by = scoped(resource, _text(_field(scope, dict, "scope"), "name"))
-            spans += [span_of(span, made_by) for span in listed]
+            found += [span_of(span, made_by) for span in listed]
         for scope in _objects(group, "scopeLogs", "scope_logs"):
             listed = _objects(scope, "logRecords", "log_records")
-            check_count(len(spans) + len(listed))
-            spans += [span for record in listed for span in _log(record, resource)]
-    return spans
+            check_count(len(found) + len(listed))
+            found += [span for record in listed for span in _log(record, resource)]
+    return found
 
 
 def _unwrapped(document: dict[str, Any]) -> dict[str, Any]:

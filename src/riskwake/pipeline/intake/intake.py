@@ -115,6 +115,8 @@ class Intake:
                 UNREAD.inc()
             for cause in span.unread:
                 warn_once(f"a span was not fully understood: {cause}")
+        # An evaluation that was not understood must not claim a watched run's trace.
+        observed = [span for span in observed if span.role != "log" or span.message]
         traces = {trace for span in observed for trace in assembly.ties(span)}
         judged = {report.run_id for report in reported if isinstance(report.says, Outcome)}
         with self._transaction() as batch:
