@@ -16,6 +16,7 @@ from autogen_core.tools import BaseStreamTool, BaseTool, Workbench
 from riskwake_autogen import internals, models, parts, teams, tools, turns
 from riskwake_autogen.intercept import Hook, Invoked, family, intercept, on_new_subclass
 from riskwake_autogen.place import Place, current_place
+from riskwake_autogen.spending import outside_a_run
 
 _HOOKS: list[tuple[type, str, Hook]] = [
     (*internals.SELECT, teams.on_selection),
@@ -45,7 +46,7 @@ def install() -> None:
     _install_once()
     for root, name, hook in _HOOKS:
         for kind in family(root):
-            intercept(kind, name, hook)
+            intercept(kind, name, hook, outside_a_run if root is ChatCompletionClient else None)
     for root, name in _ASIDES:
         for kind in family(root):
             if not parts.defined_in(kind, name, "autogen_core"):  # AutoGen's own ask no model

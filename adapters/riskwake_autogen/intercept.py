@@ -51,6 +51,8 @@ class Invoked:
 
 Hook = Callable[[Place, Invoked], Any]
 """Returns what the method would: an awaitable, or an async generator."""
+Outside = Callable[[Invoked], Any]
+"""The same, for a call that is no part of a run."""
 
 
 def family(root: type) -> Iterator[type]:
@@ -61,13 +63,13 @@ def family(root: type) -> Iterator[type]:
         yield from family(subclass)
 
 
-def intercept(kind: type, name: str, hook: Hook) -> None:
+def intercept(kind: type, name: str, hook: Hook, outside: Outside | None = None) -> None:
     """Does nothing if the method, perhaps an inherited one, has its hook already."""
     method = getattr(kind, name, None)
     if not getattr(method, "_riskwake", None) and not getattr(method, "__isabstractmethod__", None):
         method = inspect.getattr_static(kind, name, None)
         if inspect.isfunction(method):
-            setattr(kind, name, _hooked(method, hook))
+            setattr(kind, name, _hooked(method, hook, outside))
 
 
 def on_new_subclass(root: Any, callback: Callable[[], None]) -> None:
@@ -80,9 +82,11 @@ def on_new_subclass(root: Any, callback: Callable[[], None]) -> None:
     root.__init_subclass__ = classmethod(init_subclass)
 
 
-def _hooked(method: Callable[..., Any], hook: Hook) -> Callable[..., Any]:
+def _hooked(method: Callable[..., Any], hook: Hook, outside: Outside | None) -> Callable[..., Any]:
     def plain(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         if (place := current_place()) is None:
+            if outside is not None:
+                return outside(Invoked(method, self, args, kwargs))
             return bound(method, self)(*args, **kwargs)
         return hook(place, Invoked(method, self, args, kwargs))
 

@@ -107,14 +107,6 @@ class Place(Journal):
             self.parent.said = step.content
         return step
 
-    def admit(self, group: Any, call: ToolCall, step_id: str) -> Entry | None:
-        """Asks the ledger. Raises AttemptEnded if the call must not be made."""
-        entry = self.recorder.admit(group, call, step_id, covered=self.covered)
-        if entry is not None:
-            self.own(step_id)  # now, so that a call that never ends is a barrier
-            self.covered = entry.declared
-        return entry
-
     def ask_person(self, step_id: str, reason: str, fix: str | None = None) -> None:
         """Call before a person is asked: what led to the question, and the answer, must stand."""
         self.scene.refuse_in_background("ask a person")

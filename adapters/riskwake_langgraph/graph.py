@@ -9,7 +9,7 @@ from typing import Any
 
 from riskwake.adapter import Watcher
 from riskwake.recover.calling import complete
-from riskwake_langgraph import internals, model_streams, models, tasks, tools
+from riskwake_langgraph import internals, model_streams, models, spending, tasks, tools
 from riskwake_langgraph.execution import GraphExecution, on_loop_exit
 from riskwake_langgraph.internals import Graph
 from riskwake_langgraph.invocation import invocation_of
@@ -29,6 +29,7 @@ def _install_hooks() -> None:
         validation=tools.on_validation,
     )
     model_streams.install()
+    spending.install()
 
 
 def watcher_of(graph: Graph) -> Watcher | None:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from langchain_core.messages import BaseMessage
 from langgraph.errors import GraphInterrupt
 
-from riskwake.replay.tool_call import GuardedCall, declaration
+from riskwake.replay.tool_call import GuardedCall, Nature, declaration
 from riskwake.replay.value_key import ValueKey
 from riskwake_langgraph.turn import Turn
 
@@ -16,17 +16,17 @@ class Guard(GuardedCall):
         self,
         turn: Turn,
         group: Literal["tools", "nodes"],
-        name: Any,
+        name: str,
         arguments: Any = None,
         *,
         call_id: str | None = None,
         hidden: Any = None,
+        nature: Nature | None = None,
     ) -> None:
-        name = getattr(name, "name", name)
         recorder = turn.recorder
         if recorder.recovers and not turn.covered:
             is_cached = any(frame.cached for frame in turn.frame.lineage())
-            if is_cached and declaration(recorder, name, group) != "repeat":
+            if is_cached and declaration(recorder, name, group, nature) != "repeat":
                 turn.end_attempt(f"{name} may have run when {turn.agent} was cached")
         super().__init__(
             recorder,
@@ -37,6 +37,7 @@ class Guard(GuardedCall):
             group=group,
             call_id=call_id,
             hidden=hidden,
+            nature=nature,
             normalise=_without_ids,
         )
         if self.has_effects:

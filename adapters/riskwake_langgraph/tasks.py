@@ -94,12 +94,20 @@ def _run(trail: Trail, task: Task, call: tuple[tuple[Any, ...], dict[str, Any]])
         with recorder.observing():
             if observer:
                 observer.finish(result.error, guard)
+        if _stops_at_a_limit(task):
+            recorder.unsound = f"{task.name} ended the run at its limit, on purpose"
         if result.error is None and any(child.has_effects for child in frame.earlier.values()):
             turn.end_attempt(f"{frame.agent} did not start again work whose effects were kept")
         return result
     finally:
         with recorder.observing():
             trail.end(task, frame, list(task.writes))
+
+
+def _stops_at_a_limit(task: Task) -> bool:
+    """As LangChain's limits on calls do, unless they are told to raise."""
+    is_limit = task.name.startswith(("ModelCallLimitMiddleware", "ToolCallLimitMiddleware"))
+    return is_limit and any(key == "jump_to" and value == "end" for key, value in task.writes)
 
 
 def _guard(turn: Turn, task: Task) -> Guard | None:

@@ -15,6 +15,7 @@ from riskwake.adapter import Edge
 from riskwake_langgraph.guard import Guard
 from riskwake_langgraph.intercept import Interception, Result
 from riskwake_langgraph.internals import EXECUTION_KEY, own_arguments
+from riskwake_langgraph.known_tools import nature_of
 from riskwake_langgraph.turn import Turn, current_turn
 
 _validating: ContextVar[tuple[BaseTool | None, Guard | None]] = ContextVar(
@@ -41,13 +42,17 @@ def _use(
 ) -> Interception:
     call_id, arguments, injected = kwargs.get("tool_call_id"), tool_input, None
     edges: list[Edge] = []
+    nature = None
     with turn.recorder.observing():
         if isinstance(tool_input, dict):
             arguments = own_arguments(tool, tool_input)
             injected = _injected_state(tool_input, arguments, call_id)
+        nature = nature_of(tool) if turn.recorder.recovers else None
         asker = turn.trail.provenance.asker(call_id)
         edges = [Edge(parent=asker.id, evidence="call")] if asker else turn.edges()
-    guard = Guard(turn, "tools", tool.name, arguments, call_id=call_id, hidden=injected)
+    guard = Guard(
+        turn, "tools", tool.name, arguments, call_id=call_id, hidden=injected, nature=nature
+    )
     turn.frame.tools_used.add(tool.name)
     children_before = len(turn.frame.children)
 

@@ -14,13 +14,14 @@ import riskwake
 CANCELLED, KILLED = range(14), range(100, 108)
 
 
-def assert_no_worse(world, bare, cli):
+def assert_no_worse(world, bare, cli, *, forgotten=()):
+    """`forgotten`: the effects of which a kill left the app's own state no trace."""
     assert riskwake.flush(30)
     stopped_in = next(stage.wave for stage in world.stages if world.point.endswith(stage.name))
     for stage in world.stages:
         # Whether a sibling's result was saved before the stop is a race in the bare app too.
         racing = stage.wave == stopped_in and not world.point.endswith(stage.name)
-        allowed = max(bare.standing()[stage.name], 1 + racing)
+        allowed = max(bare.standing()[stage.name], 1 + (racing or stage.name in forgotten))
         assert world.standing()[stage.name] <= allowed, (world.point, world.lines())
 
     runs = cli("runs", "--store", world.folder / "runs.db", "--json").lines
@@ -60,7 +61,9 @@ def test_a_killed_recovery(way, tmp_path, cli):
         bare, world = (World(tmp_path / f"{case} {w}", seed, watched=w) for w in (False, True))
         if "stopped" in world.lines():
             stopped += 1
+            # A team's state is in memory: bare too, it does again all that it had done.
+            forgotten = world.standing() if way == "in_autogen" else ()
             asyncio.run(resume(bare))
             asyncio.run(resume(world))
-            assert_no_worse(world, bare, cli)
+            assert_no_worse(world, bare, cli, forgotten=forgotten)
     assert stopped > len(KILLED) / 2

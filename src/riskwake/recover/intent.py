@@ -8,7 +8,7 @@ from typing import Any
 
 from riskwake.model.run import Action, Barrier, Effect
 from riskwake.model.step import ToolCall
-from riskwake.recover.declarations import Callee, Declarations, Group
+from riskwake.recover.declarations import Callee, Declarations, Group, Nature
 from riskwake.recover.settings import Declaration, Undo
 
 Path = tuple[Callee, Callee]
@@ -42,6 +42,7 @@ class Intent:
     declaration: Declaration | None
     values: Hashable = None
     """Equal for two calls exactly when they were given the same."""
+    nature: Nature | None = None
     unmasked: ToolCall | None = None
     """For an undo function, where `call` hides some of the arguments."""
     withdrawn: bool = False
@@ -81,7 +82,7 @@ class Intent:
     def barrier(self, declarations: Declarations) -> Barrier | None:
         (group, name), fix = self.callee, None
         if not self.entry.declared:
-            reason, fix = declarations.missing(group, name)
+            reason, fix = declarations.missing(group, name, self.nature)
         elif not self.entry.done:
             reason = f"{group[:-1]} {name} failed or did not finish, and may have taken effect"
         elif not (self.answerable or self.undoable):

@@ -66,7 +66,7 @@ class Ledger:
 
     def admit(self, new: Intent, asker: Asker) -> Entry | None:
         """`asker` gives the step to name if the call is refused."""
-        if self._is_free(*new.callee):
+        if self._is_free(new):
             return None
         with self._lock:
             for intent in self._intents:
@@ -81,7 +81,7 @@ class Ledger:
 
     def admit_covered(self, new: Intent, asker: Asker) -> None:
         """A call inside a declared one has no entry, yet must not be made once on each path."""
-        if self._is_free(*new.callee):
+        if self._is_free(new):
             return
         with self._lock:
             new.within = tuple(i for i in self._intents if i.entry.declared and i.running)
@@ -92,7 +92,8 @@ class Ledger:
             self._covered.append(new)
 
     def witness(self, node: str, tool: str, step_id: str) -> None:
-        if not self._is_free("tools", tool) and self.declarations.of("nodes", node) is None:
+        declared = self.declarations.of
+        if declared("tools", tool) != "repeat" and declared("nodes", node) is None:
             with self._lock:
                 self._add(Intent("nodes", ToolCall(name=node), step_id, None))
 
@@ -229,10 +230,10 @@ class Ledger:
             effects, self._effects = tuple(self._effects), []
             return effects
 
-    def _is_free(self, group: Group, name: str) -> bool:
-        if group == "nodes":
-            return not self.guards(name)
-        return self.declarations.of(group, name) == "repeat"
+    def _is_free(self, intent: Intent) -> bool:
+        if intent.group == "nodes":
+            return not self.guards(intent.call.name)
+        return intent.declaration == "repeat"
 
     def _repeats(self, new: Intent) -> bool:
         # A call that only looks like one that stands may be the same: when in doubt, refuse.

@@ -17,6 +17,8 @@ class Plan:
     correction: str | None
     barriers: tuple[Barrier, ...] = ()
     """What kept the plan from going further back."""
+    wait: float | None = None
+    """After a rate limit or an outage: the seconds until the run resumes at the failed call."""
 
     def replace(self, **changes: Any) -> "Plan":
         return dataclasses.replace(self, **changes)

@@ -53,6 +53,20 @@ class Planner:
             barriers=barriers,
         )
 
+    def resume(self, earlier: Plan | None, wait: float) -> Plan | Rollback:
+        """From the call that failed. Nobody is corrected, but an earlier correction goes on."""
+        failed = [index for index, step in enumerate(self._steps) if step.error]
+        steps, barriers = self._clip(failed[-1:] or range(len(self._steps))[-1:])
+        if not steps:
+            return _blocked(barriers)
+        return Plan(
+            attempt=len(self._report.attempts),
+            steps=steps,
+            agents=earlier.agents if earlier else (),
+            correction=earlier.correction if earlier else None,
+            wait=wait,
+        )
+
     def enforce(self, plan: Plan) -> tuple[Rollback, set[str]]:
         """Cuts a plan back to what is safe. Returns the decision, and the step ids to discard."""
         steps, barriers = self._clip(plan.steps)

@@ -2,12 +2,13 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from riskwake.model.report import Report
 from riskwake.model.step import ToolCall
 from riskwake.model.suspects import DEFAULT_ALPHA
 from riskwake.recover.correction import check_style
+from riskwake.recover.error_classes import ErrorClass
 from riskwake.recover.plan import Plan
 from riskwake.util.arguments import is_between, is_count, require, require_function
 
@@ -69,7 +70,10 @@ class Recovery:
     """Re-runs after the first execution."""
     alpha: float = DEFAULT_ALPHA
     tools: Mapping[str, Declaration] = field(default_factory=dict)
-    """What a rollback may do with each tool. One that is not named is a barrier."""
+    """What a rollback may do with each tool. A name may be a pattern, as in `get_*`.
+
+    A tool that none matches is a barrier.
+    """
     nodes: Mapping[str, Declaration] = field(default_factory=dict)
     """The same for nodes whose own code has effects. One that is not named has none."""
     policy: Policy | None = None
@@ -79,6 +83,10 @@ class Recovery:
     budget: Budget = field(default_factory=Budget)
     dry_run: bool = False
     replay: Replay | None = None
+    errors: Mapping[type[Exception], ErrorClass] = field(default_factory=dict)
+    """Overrides what follows an exception: `correct` and re-run, `wait` and resume, or `stop`."""
+    trust_read_only_hints: bool = False
+    """Takes an undeclared MCP tool for `repeat` if its server says that it only reads."""
 
     def __post_init__(self) -> None:
         require(is_count(self.max_attempts), "max_attempts must be a whole number above 0")
@@ -88,6 +96,13 @@ class Recovery:
         require(isinstance(self.budget, Budget), "budget must be a riskwake.Budget")
         require(isinstance(self.replay, Replay | None), "replay must be a riskwake.Replay")
         check_style(self.correction)
+        require(isinstance(self.trust_read_only_hints, bool), "trust_read_only_hints is a flag")
+        require(
+            isinstance(self.errors, Mapping)
+            and all(isinstance(kind, type) and issubclass(kind, Exception) for kind in self.errors)
+            and all(value in get_args(ErrorClass) for value in self.errors.values()),
+            'errors must map classes of exception to "correct", "wait" or "stop"',
+        )
         for group, declared in (("tools", self.tools), ("nodes", self.nodes)):
             require(isinstance(declared, Mapping), f"{group} must map names to declarations")
             for name, declaration in declared.items():

@@ -4,6 +4,9 @@ from contextvars import ContextVar
 from typing import Protocol
 
 from riskwake.monitor.live.recorder import Recorder
+from riskwake.monitor.live.spending import Spending, spending
+
+__all__ = ["Speaker", "Spending", "correction", "speaker", "spending"]
 
 
 class Speaker(Protocol):

@@ -6,12 +6,14 @@ from typing import Any
 
 from riskwake.model.step import Step, ToolCall
 from riskwake.monitor.live.recorder import Recorder
-from riskwake.recover.declarations import Group
+from riskwake.recover.declarations import Group, Nature
 from riskwake.recover.intent import Intent
 from riskwake.recover.settings import Declaration
 from riskwake.replay.copies import Copy
 from riskwake.replay.value_key import ValueKey
 from riskwake.util.plain import plain, shown
+
+__all__ = ["GuardedCall", "Nature", "declaration", "must_save"]
 
 
 class GuardedCall:
@@ -26,6 +28,7 @@ class GuardedCall:
         own: Takes the call's step id at once, so that a call that never ends is a barrier.
         covered: It is made inside a call that `covers`.
         hidden: What else the tool is given, which is compared and not shown.
+        nature: What the adapter can tell of the tool, for where the app has not declared it.
         normalise: Replaces any part of these values that differs each time, such as an id.
     """
 
@@ -40,6 +43,7 @@ class GuardedCall:
         group: Group = "tools",
         call_id: str | None = None,
         hidden: Any = None,
+        nature: Nature | None = None,
         normalise: Callable[[Any], Any] | None = None,
     ) -> None:
         self._recorder, self._started_ns = recorder, time.time_ns()
@@ -47,10 +51,10 @@ class GuardedCall:
         self.call = ToolCall(name=str(name))
         with recorder.observing():
             self.call = ToolCall(name=name, arguments=shown(arguments), id=call_id)
-        declared, values = declaration(recorder, name, group), None
+        declared, values = declaration(recorder, name, group, nature), None
         if declared not in (None, "repeat"):
             values = ValueKey((arguments, hidden), normalise)
-        intent = Intent(group, self.call, self.step_id, declared, values)
+        intent = Intent(group, self.call, self.step_id, declared, values, nature)
         if intent.undoable:
             with recorder.observing():
                 intent.unmasked = self.call.replace(arguments=plain(arguments))
@@ -102,9 +106,11 @@ class GuardedCall:
         )
 
 
-def declaration(recorder: Recorder, name: str, group: Group = "tools") -> Declaration | None:
+def declaration(
+    recorder: Recorder, name: str, group: Group = "tools", nature: Nature | None = None
+) -> Declaration | None:
     ledger = recorder._ledger
-    return None if ledger is None else ledger.declarations.of(group, name)
+    return None if ledger is None else ledger.declarations.of(group, name, nature)
 
 
 def must_save(recorder: Recorder) -> bool:

@@ -14,6 +14,7 @@ from riskwake.monitor.live.recorder import Recorder
 from riskwake.monitor.live.results import ALARM, Result, adopt, fall_back
 from riskwake.monitor.live.rollbacks import Decision, Rollbacks
 from riskwake.monitor.live.run import LiveRun
+from riskwake.monitor.live.spending import counted
 from riskwake.monitor.settings import Settings
 from riskwake.recover.calling import Awaiting, Blocking, Caller, complete, iterate
 from riskwake.recover.replay import Sampler
@@ -132,9 +133,12 @@ class Call:
             result.outcome = Outcome(success=True, source="exception")  # the only test there is
         elif not execution.paused:
             check = live.settings.check
-            result.outcome = await judge(
-                check, live.input, execution.output, result.error, caller, live
-            )
+            with counted() as spent:
+                result.outcome = await judge(
+                    check, live.input, execution.output, result.error, caller, live
+                )
+            if live.run.attempts[-1].review is None:  # which has counted its own
+                live.attempt.tokens += spent.tokens
         if live.recoverer and result.whole and not any(r.whole for r in self._results[:-1]):
             live.recoverer.ledger.accept_changes()
         live.end_attempt(result.outcome)

@@ -12,6 +12,7 @@ from riskwake.monitor.live.results import Result
 from riskwake.monitor.live.run import LiveRun
 from riskwake.monitor.privacy import Privacy
 from riskwake.recover.calling import Caller
+from riskwake.recover.plan import Plan
 from riskwake.recover.recoverer import Failure, Recoverer
 from riskwake.util.faults import contained, warn_once
 
@@ -25,7 +26,7 @@ class Decision(NamedTuple):
     base: Result | None = None
     """What `following` was forked from."""
     redo: Collection[str] = ()
-    agents: Collection[str] = ()
+    plan: Plan | None = None
 
 
 class Rollbacks:
@@ -35,6 +36,7 @@ class Rollbacks:
             Barrier(step_id=step.id, name="pause", reason=_PAUSED) for step in live.attempt.steps
         ]
         self._base: Result | None = None
+        self._plan: Plan | None = None
 
     async def decide(self, results: Sequence[Result], caller: Caller) -> Decision:
         """For the last of the results, which has failed."""
@@ -56,21 +58,22 @@ class Rollbacks:
                 recoverer.ledger.reinstate()
                 own = range(live.attempt.kept, len(live.attempt.steps))
                 rollback = rollback.replace(redo=tuple(own))
-            return Decision(rollback, following, base, redo, plan.agents)
+            return Decision(rollback, following, base, redo, plan)
         return Decision(Rollback(decision="blocked", reason="a fault in riskwake"))
 
     async def carry_out(self, decision: Decision, result: Result, caller: Caller) -> Decision:
         """Runs the undos, and begins the next attempt unless they fail."""
         live = self._live
+        if decision.plan and decision.plan.wait:
+            self._recoverer.start_the_clock()
+            await caller.sleep(decision.plan.wait)
         if decision.following and (obstacle := await self._undo(decision.redo, caller)):
             decision = Decision(obstacle)
         self._note(decision.rollback)
         live.end_attempt(result.outcome)
-        if (base := decision.base) is not None:
-            self._base = base
-            live.roll_back(
-                base.number, decision.redo, decision.rollback.correction, decision.agents
-            )
+        if (base := decision.base) is not None and (plan := decision.plan):
+            self._base, self._plan = base, plan
+            live.roll_back(base.number, decision.redo, plan.correction, plan.agents)
         return decision
 
     def _start(self, results: Sequence[Result]) -> tuple[Result, Failure]:
@@ -98,7 +101,13 @@ class Rollbacks:
         floor = [step.id for step in live.attempt.steps[live.attempt.kept :]] if self._base else ()
         report = live.report(result.number)
         return result, failure(
-            report, result.execution, barriers=self._barriers, floor=floor, reruns=reruns
+            report,
+            result.execution,
+            barriers=self._barriers,
+            floor=floor,
+            reruns=reruns,
+            error=result.error if result.whole else None,
+            plan=self._plan,
         )
 
     async def _undo(self, redo: Collection[str], caller: Caller) -> Rollback | None:

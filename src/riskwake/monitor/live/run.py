@@ -66,14 +66,14 @@ class LiveRun:
         attempt, before = self.attempt, self.run.attempts[-1]
         attempt.close()
         own = [step for step in attempt.steps if step.attempt == attempt.number]
+        judging = attempt.tokens - sum(step.tokens_used for step in attempt.steps[attempt.kept :])
         self.amend(
             outcome=outcome,
             corrected=tuple({**dict.fromkeys(before.corrected), **+attempt.corrected}),
             undelivered=tuple({**dict.fromkeys(before.undelivered), **attempt.undelivered}),
             effects=before.effects + (attempt.ledger.take_effects() if attempt.ledger else ()),
             steps_run=len(own),
-            tokens=sum(step.tokens_used for step in own)
-            + (before.review.tokens_used if before.review else 0),
+            tokens=sum(step.tokens_used for step in own) + judging,
         )
 
     @property
@@ -165,7 +165,9 @@ class LiveRun:
 
     def report(self, number: int | None = None) -> Report:
         """With the steps of this attempt; by default those of the one that stands."""
-        run = self.run if number is None else self.run.replace(standing=number)
+        run = self.run
+        if number is not None:
+            run = run.replace(standing=number, outcome=run.attempts[number].outcome)
         attempt = self.attempts[run.standing]
         scores: tuple[Assessment, ...] = ()
         with contained("scoring"):

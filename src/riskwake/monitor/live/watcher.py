@@ -42,7 +42,7 @@ class Watcher:
         replay = settings.recover and settings.recover.replay
         self._sampler = Sampler(replay) if replay else None
         self._leases = lease_keeper(settings, sinks) if settings.recover else None
-        self._paused: LRU[LiveRun] = LRU(1000, max_bytes=32 * 2**20)
+        self._paused: LRU[LiveRun] = LRU(1000, max_bytes=16 * 2**20)
 
     @staticmethod
     def contained() -> AbstractContextManager[None]:
@@ -142,7 +142,7 @@ class Watcher:
         if live.recoverer:
             names = {(step.kind, step.agent) for step, _ in stored.steps}
             spellings = {name for _, agent in names for name in (agent, agent.rpartition("/")[2])}
-            nodes = spellings & set(live.recoverer.recovery.nodes)
+            nodes = filter(live.recoverer.ledger.guards, spellings)
             used: list[Callee] = [("tools", agent) for kind, agent in names if kind == "tool"]
             used += [("nodes", node) for node in nodes]
             live.recoverer.ledger.presume(used, rolled_back=number > 0)
