@@ -2,8 +2,8 @@
 
 python benchmarks/causes.py [--runs 100000] [--store URL]
 
-A store that is given is filled only if it is empty, and is kept. The peer reads the same period's
-records, as an answer with no rows of its own would have to.
+A store that is given is filled only if it is empty, and is kept. The peer reads the runs' records,
+as an answer with no index would have to. The CPU is riskwake's own, without PostgreSQL's.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import tempfile
 import time
 from contextlib import closing
 
-from ingest import server
+from ingest import gauge, server
 from inspector import milliseconds
 from riskwake.engine.graph import assess
 from riskwake.model.assessment import Assessment
@@ -86,14 +86,18 @@ def main() -> None:
         with closing(Store(url)) as store:
             if not store.runs(limit=1):
                 fill(store, options.runs)
-            began = time.perf_counter()
+            began = time.process_time()
             store.runs(app="shop")
-            peer = 1000 * (time.perf_counter() - began)
-        print(f"{peer:5.0f} ms  the peer: reading the runs' records, without their steps")
+            peer = 1000 * (time.process_time() - began)
+        print(f"{peer:5.0f} ms of CPU for the peer: reading the runs' records, without their steps")
         with server(url) as (client, _):
             for name, path in PATHS.items():
+                began = gauge(client, "process_cpu_seconds_total")
                 median = statistics.median(milliseconds(client, path) for _ in range(ROUNDS))
-                print(f"{median:5.0f} ms  {median / peer:.3f} of the peer  {name}")
+                cpu = 1000 * (gauge(client, "process_cpu_seconds_total") - began) / ROUNDS
+                print(
+                    f"{cpu:5.0f} ms of CPU, {cpu / peer:.3f} of the peer; {median:4.0f} ms  {name}"
+                )
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the runs of {{ $labels.app }} fail"
 
-      # Without a profile, long runs always look risky. An app whose runs did yesterday is left out.
+      # Without a profile, risk is only a score. An app whose runs looked risky yesterday is left out.
       - alert: RiskwakeRiskyRuns
         expr: |
           1 - sum by (app) (increase(riskwake_run_risk_ratio_bucket{le="0.7"}[15m]))
