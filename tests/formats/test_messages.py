@@ -264,6 +264,13 @@ def test_a_whole_conversation(shape, caplog):
     assert (len(recording.steps), caplog.messages) == (4, [])
 
 
+def test_mini_swe_agents_commands_are_calls_of_its_shell():
+    said = [["user", ASK], ["assistant", "Look.\n```bash\nls\n```"], ["user", FOUND]]
+    messages = [{"role": role, "content": text} for role, text in said]
+    (recording,) = read({"trajectory_format": "mini-swe-agent-1", "info": {}, "messages": messages})
+    assert recording.steps[-1].answers.signature == 'bash({"command": "ls"})'
+
+
 def test_unknown_roles_and_nameless_calls_fail_no_file():
     nameless = {"role": "Critic", "tool_calls": [{"function": {"name": None, "arguments": "{"}}]}
     (recording,) = read([nameless, {"role": "observation", "content": "?"}])

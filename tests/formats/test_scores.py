@@ -37,6 +37,7 @@ SAME_SCORES = {
         f"Scores\r\n\r\n Run ID ;Tone\r\n7;0,25\r\n;\r\n{UUID.upper()};1\r\nnobody;0\r\nc;N/A"
     ).encode("utf-16"),
     "with pandas' index": f"\trun_id\ttone\n0\t7\t.25\n1\t{UUID}\t1\n2\tnobody\t0\n",
+    "as lists": f'id,name,tone\n7,chat,"[1,0.25]"\n{UUID},chat,[1]\nnobody,chat,[0]\n',
     "long": lines(
         *(
             {"id": "s", "traceId": key, "sessionId": "thread", "name": "tone", "value": value}

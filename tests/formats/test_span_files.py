@@ -104,6 +104,16 @@ def test_the_consoles_logs_give_their_span_its_content():
     assert [step.content for step in next(read_recordings(Path("log"))).steps] == ["A"]
 
 
+def test_langsmiths_bytes_and_the_names_that_its_server_also_takes():
+    trace = Trace()
+    trace.span({"langsmith.span.kind": "LLM", "gen_ai.prompt.0.content": "Q", "output.value": "?"})
+    request = ExportTraceServiceRequest.FromString(protobuf.encode(trace.spans))
+    request.resource_spans[0].scope_spans[0].spans[0].attributes[-1].value.bytes_value = b'"A"'
+    for spans in protobuf.decode(request.SerializeToString()), otlp_json.spans(MessageToDict(request)):
+        (recording,) = recordings_of(spans)
+        assert (recording.run.task, recording.steps[0].content) == ("Q", "A")
+
+
 def test_a_file_with_nothing_to_score_or_cut_short_says_so(cli):
     trace = Trace()
     trace.span({"http.route": "/"})

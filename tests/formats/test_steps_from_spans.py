@@ -37,6 +37,11 @@ NO_STEPS = {
     "the state, handed on": node("gate", STATE, STATE),
     "middleware's count": node("Limit.after_model", STATE, {"n": 2}),
     "a parser": ("ToolsAgentOutputParser", {KIND: "AGENT", "output.value": "Done."}),
+    "a chain's link": (
+        "format_agent_input",
+        {"langfuse.observation.type": "agent", "langfuse.observation.output": "x"}
+        | {"langfuse.observation.metadata.tags": '["seq:step:1"]'},
+    ),
     "an embedding": ("call", {"gen_ai.request.model": "text-embedding-3", "gen_ai.prompt": "x"}),
     "one as a generation": ("OpenAI-embedding", {"langfuse.observation.type": "generation"}),
 }
@@ -107,6 +112,13 @@ def test_what_is_not_understood_is_said_once_and_counted(cause, caplog):
     assert len(next(iter(list(read_recordings(Path("spans"))))).steps) == 3
     (warning,) = caplog.messages
     assert warning.startswith(f"not understood, 2 times: {cause}")
+
+
+def test_an_output_that_repeats_the_prompt_is_read_for_the_reply():
+    trace = Trace()
+    output = [said("user", "Q"), said("assistant", "A"), said("assistant", "another choice")]
+    trace.span({"gen_ai.operation.name": "chat", "gen_ai.output.messages": output})
+    assert contents(trace) == ["A"]
 
 
 def test_only_short_labels_of_the_apps_own_are_metadata():

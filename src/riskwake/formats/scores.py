@@ -4,7 +4,7 @@ import operator
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,9 @@ _THREAD_IDS = ("threadid", "conversationid", "sessionid")
 _NAMES = ("key", "annotationname", "scorename", "metric", "name")
 _VALUES = ("score", "resultscore", "value", "stringvalue", "label", "resultlabel")
 _REASONS = ("comment", "reason", "explanation", "resultexplanation")
-_COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
+_BY_SIZE = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
+_COMPARISONS: dict[str, Callable[[Any, Any], bool]]
+_COMPARISONS = {**_BY_SIZE, "=": operator.eq, "==": operator.eq, "!=": operator.ne}
 _RULE = re.compile(r"\s*(.+?)\s*(<=|>=|!=|==|<|>|=)\s*(.+?)\s*")
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 _FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
@@ -46,7 +48,7 @@ class Rule:
             raise InputError(
                 f'--failed-if {text!r} should be like "correctness < 0.5" or "label = bad"'
             )
-        if found[2] in _COMPARISONS and isinstance(limit, str):
+        if found[2] in _BY_SIZE and isinstance(limit, str):
             raise InputError(f"--failed-if {text!r} compares by size with what is no number")
         return cls(found[1], found[2], limit)
 
@@ -55,18 +57,16 @@ class Rule:
         cells = [row.get(name := plain_name(self.name))]
         if plain_name(str(first(row, *_NAMES))) == name:
             cells = [row.get(column) for column in _VALUES]
-        if not (given := [value for value in map(_value, cells) if value is not None]):
+        listed = (each for cell in cells for each in items(values.payload(cell)))  # as Langfuse's are
+        if not (given := [value for value in map(_value, listed) if value is not None]):
             return None
-        score = next((value for value in given if isinstance(value, float)), None)
-        word = next((value for value in given if isinstance(value, str)), None)
-        value = word if isinstance(self.limit, str) else score
-        if value is None:
+        if not (usable := [value for value in given if isinstance(value, type(self.limit))]):
             wanted = "a word" if isinstance(self.limit, str) else "a number, as in 0.5"
             raise InputError(f"{self.name} is {given[0]!r}, and --failed-if needs {wanted}")
-        if compare := _COMPARISONS.get(self.comparison):
-            failed = compare(value, self.limit)
-        else:
-            failed = (value == self.limit) != (self.comparison == "!=")
+        compare = _COMPARISONS[self.comparison]
+        value = max(usable, key=lambda each: compare(each, self.limit))
+        failed = compare(value, self.limit)
+        score = next((each for each in (value, *given) if isinstance(each, float)), None)
         shown = value if isinstance(value, str) else f"{value:g}"
         reason = values.text(first(row, *_REASONS)) or f"{self.name} is {shown}"
         return Outcome(success=not failed, source="file", reason=reason[:2000], score=score)
@@ -179,7 +179,7 @@ def _rows(record: Any) -> Iterator[Mapping[str, Any]]:
                 "score": mapping(stats).get("avg"),
             }
     else:
-        yield {**fields, **mapping(first(fields, "result", "feedback"))}
+        yield {**fields, **mapping(first(fields, "result", "feedback", "scores"))}
 
 
 def _value(cell: Any) -> float | str | None:

@@ -11,7 +11,7 @@ from riskwake.formats import reports
 from riskwake.formats.dialects.observation import Observation
 from riskwake.formats.documents import TOO_LARGE
 from riskwake.formats.foreign.assembly import NOTHING_TO_SCORE
-from riskwake.formats.gathering import Gathering
+from riskwake.formats.grouping import RunGrouper
 from riskwake.formats.otlp.span import Span
 from riskwake.formats.reports import Reading
 from riskwake.formats.streams import errors_at
@@ -80,18 +80,18 @@ def recordings_of(spans: Iterable[Span]) -> list[Recording]:
 def assemble(found: Iterable[tuple[object, Reading]], unread: Counter[str]) -> Iterator[Recording]:
     """Each comes with its file. A span may be of any run, so all are read before one is whole."""
     files: dict[str, None] = {}
-    with closing(Gathering()) as gathering:
+    with closing(RunGrouper()) as grouper:
         for file, reading in found:
             files[str(file)] = None
-            gathering.add(reading)
+            grouper.add(reading)
             unread.update(reading.unread if isinstance(reading, Observation) else ())
         runs = 0
-        for recording in gathering.recordings():
+        for recording in grouper.recordings():
             runs += 1
             yield recording
     if not runs:
-        cause = f"nothing to score: of its {gathering.spans} spans, {NOTHING_TO_SCORE}"
+        cause = f"nothing to score: of its {grouper.spans} spans, {NOTHING_TO_SCORE}"
         advice = ". All are roots: export their child runs or observations too"
-        raise InputError(f"{', '.join(files)}: {cause}{'' if gathering.children else advice}")
-    if gathering.stepless:
-        log.warning("traces left out, as they have no step: %d", gathering.stepless)
+        raise InputError(f"{', '.join(files)}: {cause}{'' if grouper.children else advice}")
+    if grouper.stepless:
+        log.warning("traces left out, as they have no step: %d", grouper.stepless)

@@ -110,6 +110,8 @@ def said(turns: Sequence[Turn]) -> Turn:
     """A model's reply as one turn. Some tracers make a message of each of its items."""
     if len(turns) == 1 and turns[0].role != "tool":
         return turns[0]
+    asked = [index for index, turn in enumerate(turns[:-1]) if turn.role in ("system", "user")]
+    turns = turns[asked[-1] + 1 :] if asked else turns  # some put the prompt before it
     whole = Turn("assistant")
     for before, turn in zip((whole, *turns), turns, strict=False):
         if turn.role != "tool":

@@ -12,8 +12,8 @@ from riskwake.formats.otlp.span import Attributes, Span
 OPERATION = "gen_ai.operation.name"
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "completion", "responses")
 _ADK = "gcp.vertex.agent."  # where Google's Agent Development Kit puts content
-_PROMPTS = (events.INPUT, "gen_ai.prompt", "llm.prompts", f"{_ADK}llm_request")
-_REPLIES = (events.OUTPUT, "gen_ai.completion", "llm.completions", f"{_ADK}llm_response")
+PROMPTS = (events.INPUT, "gen_ai.prompt", "llm.prompts", f"{_ADK}llm_request")
+REPLIES = (events.OUTPUT, "gen_ai.completion", "llm.completions", f"{_ADK}llm_response")
 _ARGUMENTS = ("gen_ai.tool.call.arguments", f"{_ADK}tool_call_args", "gen_ai.retrieval.query.text")
 _RESULTS = ("gen_ai.tool.call.result", f"{_ADK}tool_response", "gen_ai.retrieval.documents")
 
@@ -58,7 +58,7 @@ def usage(attributes: Attributes) -> dict[str, Any]:
 
 def _model(attributes: Attributes, *, last_words: bool = False) -> dict[str, Any]:
     asked_in, request = _request(attributes)
-    said_in, output = _messages(attributes, _REPLIES)
+    said_in, output = messages_in(attributes, REPLIES)
     reply = exchange.reply(output)
     turns = [t for t in reply.turns if t.role != "tool"][-1:] if last_words else reply.turns
     if turns and (reasons := values.items(attributes.get("gen_ai.response.finish_reasons"))):
@@ -74,7 +74,7 @@ def _model(attributes: Attributes, *, last_words: bool = False) -> dict[str, Any
 
 
 def _request(attributes: Attributes) -> tuple[str, Request]:
-    key, given = _messages(attributes, _PROMPTS)
+    key, given = messages_in(attributes, PROMPTS)
     turns, tools = exchange.request(given)
     told = exchange.instructions(first(attributes, "gen_ai.system_instructions", "system_prompt"))
     tools = tools or attributes.get("gen_ai.tool.definitions")
@@ -83,7 +83,7 @@ def _request(attributes: Attributes) -> tuple[str, Request]:
     return key, Request([*told, *turns], tools)
 
 
-def _messages(attributes: Attributes, keys: tuple[str, ...]) -> tuple[str, Any]:
+def messages_in(attributes: Attributes, keys: tuple[str, ...]) -> tuple[str, Any]:
     """Under the first of these keys that has any: whole, or flattened into numbered ones."""
     for key in keys:
         if (whole := attributes.get(key)) is not None:

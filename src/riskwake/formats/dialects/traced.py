@@ -48,7 +48,8 @@ def read(span: Span, traced: Traced) -> dict[str, Any]:
     if "langgraph_node" in metadata:  # a router, or middleware
         return fields
     # LangChain's callbacks call anything an agent that has "agent" in its name.
-    if kind == "agent" and not langgraph.is_runnable(span.name):
+    is_piece = langgraph.is_runnable(span.name) or "seq:step:" in str(metadata.get("tags"))
+    if kind == "agent" and not is_piece:
         fields |= {"role": "agent", "message": Message(**calls.answer(traced.output))}
         fields["agent"] = fields["agent"] or values.name(span.name)
     return fields | {"task": langgraph.request_in(traced.given)}

@@ -122,12 +122,15 @@ def _ids(owner: dict[str, Any]) -> tuple[str, str]:
 
 def _id(owner: dict[str, Any], *names: str) -> str:
     text = _text(owner, *names)
-    if _HEX.fullmatch(text):
-        return text.lower()
+    return text.lower() if _HEX.fullmatch(text) else _base64(text, names[0]).hex()
+
+
+def _base64(text: str, name: str) -> bytes:
     try:
-        return base64.b64decode(text, altchars=b"-_", validate=True).hex()
+        return base64.b64decode(text, altchars=b"-_", validate=True)
     except ValueError:
-        raise InputError(f"{names[0]} should be hexadecimal") from None
+        wanted = "base64" if name.startswith("bytes") else "hexadecimal"
+        raise InputError(f"{name} should be {wanted}") from None
 
 
 def _time(owner: dict[str, Any], *names: str) -> int:
@@ -157,6 +160,8 @@ def _value(value: dict[str, Any], depth: int) -> Any:
         match name if held is not None else None:
             case "stringValue" | "string_value":
                 return _text(value, name)
+            case "bytesValue" | "bytes_value":
+                return _base64(_text(value, name), name).decode(errors="replace")
             case "intValue" | "int_value":
                 return _integer(held, name, -(2**63), 2**63)
             case "doubleValue" | "double_value":

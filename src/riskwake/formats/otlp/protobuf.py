@@ -122,6 +122,8 @@ def _value(value: AnyValue) -> Any:
     match value.WhichOneof("value"):
         case "string_value":
             return value.string_value
+        case "bytes_value":  # as some versions of LangSmith's SDK send JSON
+            return value.bytes_value.decode(errors="replace")
         case "int_value":
             return value.int_value
         case "double_value":

@@ -45,7 +45,7 @@ class Conversation:
                 self._told.append(turn)
             elif turn.role == "tool":
                 self._steps.append(self._result(turn))
-            else:
+            elif turn.role or not turn.unread:  # else it may be no message at all
                 self._speak(turn, fields, joins=joins)
 
     def run(self, tools: Any = None) -> dict[str, Any]:

@@ -14,11 +14,15 @@ _COMMAND = re.compile(r"```(?:bash|mswea_bash_command)\s*\n(.*?)\n```", re.DOTAL
 
 def recognises(record: Mapping[str, Any]) -> bool:
     is_mini = str(record.get("trajectory_format")).startswith("mini-swe-agent")
-    return is_mini or ("trajectory" in record and ("history" in record or "info" in record))
+    if is_mini or "trajectory" not in record:
+        return is_mini
+    opening = mapping(next(iter(items(record.get("history") or record["trajectory"])), None))
+    return "role" in opening or {"action", "observation"} <= opening.keys()
 
 
 def runs(record: Mapping[str, Any], file: str) -> Iterator[dict[str, Any]]:
     conversation, has_acted = Conversation(), False
+    is_swe_agent = "info" in record or "history" in record  # others may have a `trajectory` too
     history = record.get("history") or record.get("messages") or list(_history(record))
     for message in map(mapping, items(history)):
         if message.get("is_demo") or message.get("role") == "exit":
@@ -27,7 +31,9 @@ def runs(record: Mapping[str, Any], file: str) -> Iterator[dict[str, Any]]:
             if turn.role == "assistant":
                 has_acted = True
                 turn = turn if turn.calls else turn._replace(calls=_command(message, turn))
-            elif turn.role == "user" and has_acted:  # nobody speaks to it but its shell
+            elif (
+                turn.role == "user" and has_acted and is_swe_agent
+            ):  # nobody speaks to it but its shell
                 turn = Turn("tool", turn.text)
             conversation.add([turn], "history")
     # The file is named after the task, which nothing in it names.

@@ -22,7 +22,7 @@ _SECOND = 10**9
 _MAX_ALIKE = 32
 
 
-class Gathering:
+class RunGrouper:
     def __init__(self) -> None:
         self._spool = Spool()
         self._began: dict[str, int] = {}
