@@ -107,7 +107,8 @@ def test_paused_runs_are_bounded_by_bytes_and_still_resume():
     def gate(state):
         return {"log": [interrupt("Approve?")]}
 
-    app, held = riskwake.watch(chain(gate, checkpointer=InMemorySaver())), weakref.WeakSet()
+    graph, held = chain(gate, checkpointer=InMemorySaver()), weakref.WeakSet()
+    app = riskwake.watch(graph, check=lambda input, output: True)
     with riskwake.capture() as reports:
         for thread in range(1, 9):
             held.add(input := Input(log=[]))

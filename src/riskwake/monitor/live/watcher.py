@@ -155,6 +155,8 @@ class Watcher:
             return
         report = self._publish(live)
         if paused and thread:
+            if self.settings.check is None:
+                live.input = None  # only a check would read it, and it may be large
             self._paused.put(thread, live, _size(live))
         for reports in captures:
             reports.append(report)
