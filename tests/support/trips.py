@@ -11,8 +11,12 @@ def from_the_start(report, plan):
     return plan.replace(steps=range(len(report.steps)))
 
 
-def book_trip(*, passes_at=1, stuck=None, stuck_from=0, chatter=0, watching=None, **recovery):
-    """Returns the run's id. From attempt `stuck_from` on, the leg `stuck` cannot be cancelled."""
+def book_trip(*, passes_at=1, stuck=None, stuck_from=0, forgetful=False, chatter=0, **recovery):
+    """Returns the run's id.
+
+    From attempt `stuck_from` on, the leg `stuck` cannot be cancelled. A `forgetful` re-run books
+    nothing.
+    """
     attempts = []
 
     def cancel(call, result):
@@ -23,7 +27,7 @@ def book_trip(*, passes_at=1, stuck=None, stuck_from=0, chatter=0, watching=None
         attempts.append(day := 10 + len(attempts))
         for number in range(chatter):
             run.step("planner", f"Weighing option {number}.")
-        for leg in LEGS:
+        for leg in () if forgetful and attempts[1:] else LEGS:
             run.step("planner", f"I will book the {leg}.")
             run.tool("book", lambda leg, day: f"{leg} booked", leg=leg, day=day)
         run.step("writer", f"You leave on May {day}.")
@@ -32,7 +36,7 @@ def book_trip(*, passes_at=1, stuck=None, stuck_from=0, chatter=0, watching=None
         return len(attempts) - 1 == passes_at or riskwake.Failed("the date is wrong")
 
     recovery = {"tools": {"book": riskwake.Undo(cancel)}, "policy": from_the_start} | recovery
-    watching = {"app": "trips", "store": "server.db", "check": check} | (watching or {})
+    watching = {"app": "trips", "store": "server.db", "check": check}
     agents = riskwake.watch(riskwake.Agents(), recover=riskwake.Recovery(**recovery), **watching)
     with riskwake.capture() as reports, suppress(riskwake.RecoveryFailed):
         agents.run(plan, "Book my trip to Lisbon.", save=lambda: None, restore=lambda saved: None)

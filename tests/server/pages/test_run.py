@@ -54,6 +54,16 @@ def test_every_discarded_step_and_every_call_of_a_long_run_is_marked(server, pag
     expect(page.locator("#steps .discarded")).to_have_count(0)
 
 
+def test_refused_and_orphaned_calls_are_named_with_their_arguments(server, page):
+    page.goto(f"{server.url}/runs/{book_trip(tools={'book': 'once'}, max_attempts=1)}")
+    expect(page.locator(".calls tr:has(.refused)")).to_contain_text('"flight", "day": 11')
+    expect(page.locator("#steps .discarded").first).to_have_text("reinstated")
+
+    page.goto(f"{server.url}/runs/{book_trip(tools={'book': 'once'}, forgetful=True)}")
+    expect(page.locator("#summary .notice li")).to_contain_text(["flight", "hotel", "car"])
+    expect(page.locator("#steps .orphaned")).to_have_count(3)
+
+
 def test_what_the_first_release_did_not_record_is_not_made_up(server, page):
     def as_released(attempt):
         effects = tuple(e.replace(step_id=None, arguments=None) for e in attempt.effects)

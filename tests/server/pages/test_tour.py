@@ -193,5 +193,5 @@ def test_every_page_fits_a_phone(server, page):
     for address in ("/runs", "/causes", "/label", "/calibration", f"/runs/{run_id}", "/recovery"):
         page.goto(server.url + address)
         assert overflowing(page, "html, .card, nav a, .runs td") == [], address
-    why = page.locator("td", has_text="book is not declared")
-    assert why.bounding_box()["width"] > 300
+        slivers = "all => all.filter(e => e.clientHeight > 2 * e.clientWidth).map(e => e.innerText)"
+        assert page.locator("td").evaluate_all(slivers) == [], address

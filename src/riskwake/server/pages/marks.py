@@ -44,12 +44,15 @@ def calls_by_step(calls: list[Call]) -> dict[str | None, list[Call]]:
     return by_step
 
 
-def discarded(attempt: Attempt) -> dict[int, str]:
+def discarded(run: Run, attempt: Attempt) -> dict[int, str]:
     """The mark for each step that the attempt's rollback reached, by index."""
     if (rollback := attempt.rollback) is None:
         return {}
-    done = rollback.decision == "rolled_back"
-    return dict.fromkeys(rollback.redo, "discarded" if done else "would be discarded")
+    if rollback.decision != "rolled_back":
+        return dict.fromkeys(rollback.redo, "would be discarded")
+    # Where no re-run did better, the caller got this attempt's result after all.
+    reinstated = run.status == "ended" and attempt.number == run.standing
+    return dict.fromkeys(rollback.redo, "reinstated" if reinstated else "discarded")
 
 
 def returned(run: Run) -> bool:

@@ -70,7 +70,7 @@ def _obstacles(runs: Sequence[Run]) -> list[tuple[Obstacle, list[str]]]:
         for attempt in run.attempts:
             refused = [effect.tool for effect in attempt.effects if effect.action == "refused"]
             for name in refused:
-                reason = f"a re-run made a new call of {name}, which may not run again"
+                reason = f"a re-run asked for a new call of {name}, which may not run again"
                 found[Obstacle("Refused", reason, f'"{name}": riskwake.Undo(fn)')][run.id] = None
             if (rollback := attempt.rollback) is None:
                 continue

@@ -69,7 +69,7 @@ def run_page(
         "chosen": pairs[place] if pairs else None,
         "why": explain(*pairs[place], by_index) if pairs else None,
         "calls_by_step": marks.calls_by_step(calls),
-        "discarded": {} if blind else marks.discarded(attempts[number]),
+        "discarded": {} if blind else marks.discarded(run, attempts[number]),
     }
     if view.part == "step":
         return render(request, "step.html", **context)
@@ -102,7 +102,9 @@ def run_page(
         outcome=run.outcome,
         active=service.profiles.active().get(run.app),
         earlier_runs=service.store.catalogue.earlier_runs(run.id),
-        attempts=[(each, stored.attempt(each.number), marks.discarded(each)) for each in attempts],
+        attempts=[
+            (each, stored.attempt(each.number), marks.discarded(run, each)) for each in attempts
+        ],
         findings=gathered(by_index.values()),
         calls=calls,
         loose_ends=[call for call in calls if call.effect.action in marks.NEEDS_A_PERSON],

@@ -25,7 +25,7 @@ ACTIONS = {
     "undone": "undone",
     "undo_failed": "its undo failed, so it may still stand",
     "undo_interrupted": "its undo was interrupted, so it may still stand",
-    "refused": "refused, not run",
+    "refused": "the re-run asked for it anew, and it was not run",
     "orphaned": "took effect, and the re-run did not ask for it",
 }
 
