@@ -79,8 +79,10 @@ def test_a_repair_that_the_reviewer_judged_is_called_its_word(server, page):
 
     run_id = book_trip()
     rewrite(server, run_id, lambda run: each_attempt(reviewed(run), reviewed))
+    book_trip(passes_at=0)
     for address, place in (
-        ("/runs", ".runs tbody tr"),
+        ("/calibration", ".card:first-child .figures > div:first-child"),
+        ("/runs", ".runs tbody tr:last-child"),
         ("/recovery", ".figures > div:first-child"),
         (f"/runs/{run_id}", "#summary .tag.repaired"),
         (f"/runs/{run_id}", ".attempts .tag.passed"),

@@ -8,6 +8,7 @@ from riskwake.pipeline.calibration.advice import why_fit
 from riskwake.pipeline.calibration.reviewer import measure_reviewer
 from riskwake.server.dependencies import Served, needs
 from riskwake.server.pages.rendering import ChosenApp, render
+from riskwake.server.pages.wording import by_reviewer
 from riskwake.server.profile_use import profile_in_use
 from riskwake.store.versions import version_of
 
@@ -51,6 +52,7 @@ def calibration(request: Request, service: Served, app: ChosenApp) -> Response:
         waiting=store.labels.queue(app)[1],
         reviewer=measure_reviewer(store, app, profile),
         ranking=health.ranking(store, app, in_use.id),
+        on_its_word=sum(by_reviewer(each) for _, each in health.judged_runs(store, app, in_use.id)),
         coverage=health.coverage(store, app, in_use.id),
         drift=health.recent_drift(store, app, profile),
         drift_needs=MIN_RUNS,
