@@ -23,7 +23,7 @@ def reply_line(line: Any) -> tuple[str, Completion | NoReply]:
     response = line.get("response")
     if not isinstance(response, dict):
         return custom_id, NoReply(quoting("the batch has no response", line.get("error")))
-    if (status := response.get("status_code", 200)) != 200:
+    if (status := str(response.get("status_code", 200))) != "200":
         return custom_id, NoReply(quoting(f"the endpoint answered {status}", response.get("body")))
     try:
         return custom_id, completion_in(response.get("body"))

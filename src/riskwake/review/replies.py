@@ -13,7 +13,7 @@ _LONGEST_TEXT, _LONGEST_KIND, _MOST_SUSPECTS = 1200, 40, 20
 
 def review_in(reply: str, steps: int, threshold: float) -> Review | None:
     """None without a `failure` from 0 to 1. Any other part that cannot be read is left out."""
-    answer = last_answer(reply, {"failure"})
+    answer = last_answer(reply.replace("\xa0", " "), {"failure"})
     if answer is None or (failure := _number(answer["failure"], 1)) is None:
         return None
     return Review(
