@@ -108,6 +108,7 @@ def _draw(stored: StoredRun) -> Iterator[RenderableType]:
         yield from _finding_lines(attempt, stored)
         if attempt.corrected:
             yield Text(f"The correction reached {printable(', '.join(attempt.corrected))}.")
+        yield from (Text(printable(f"{line}.")) for line in attempt.undelivered)
         for effect in attempt.effects:
             asked = f"({_arguments(effect.arguments)})" if effect.arguments else ""
             yield Text(printable(f"Tool {effect.tool}{asked}: {_ACTIONS[effect.action]}."))
