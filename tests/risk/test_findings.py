@@ -7,8 +7,8 @@ from turns import ASK, DONE, DOWN, LOOK, says, used, user
 import riskwake
 from riskwake.engine.graph import assess
 from riskwake.model.step import Step, ToolCall
-from riskwake.risk.findings.phrases import excerpt
 from riskwake.risk.findings.rules import MESSAGES
+from riskwake.risk.findings.search import excerpt
 from riskwake.risk.scorer import RiskModel
 
 TESTS = used("bash", "." * 600 + "\n2 failed, 40 passed in 1.2s", command="pytest")

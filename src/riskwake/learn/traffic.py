@@ -20,7 +20,7 @@ from riskwake.risk.baseline import DEFAULT, NEIGHBOURS, Baseline, Usual, log_dis
 MIN_TASKS = 2 * NEIGHBOURS
 """To tell what is usual."""
 MAX_RUNS = 2_000
-_USUAL_RUNS = 400
+_USUAL_RUNS = 256
 _PREFIX_SHARE = 0.5
 _DISTANCE_SHARE = 0.5
 """Of the default score's part, each in units of its own spread."""

@@ -59,6 +59,12 @@ class Baseline(NamedTuple):
         return total
 
 
+def to_logit(risk: float) -> float:
+    """`arrays.logit` for one number, without numpy's overhead. `to_risk` is its inverse."""
+    risk = min(max(risk, 1e-4), 1 - 1e-4)
+    return math.log(risk / (1 - risk))
+
+
 def to_risk(logit: float) -> float:
     return 0.5 + 0.5 * math.tanh(logit / 2)
 

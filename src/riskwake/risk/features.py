@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from riskwake.model.base import encodable
@@ -16,12 +18,18 @@ from riskwake.risk.tokens import Hesitation, hesitation
 _CONCLUSION_CHARACTERS = 60
 
 
-class Call(NamedTuple):
-    name: str
-    signature: bytes | None
-    """None where the arguments are unknown, which cannot show that a call is a repeat."""
-    values: tuple[int, ...]
-    writes: bool
+class Call:
+    def __init__(self, call: ToolCall) -> None:
+        self.name, self.text = call.name, _call_text(call)
+        self.writes = lexicon.may_write(call.name)
+        self.signature: bytes | None = None
+        """None where the arguments are unknown, which cannot show that a call is a repeat."""
+        if call.arguments is not None:
+            self.signature = hashlib.blake2b(self.text.encode(), digest_size=8).digest()
+
+    @cached_property
+    def values(self) -> tuple[int, ...]:
+        return values_in(self.text[len(self.name) :])
 
 
 class Passage(NamedTuple):
@@ -34,7 +42,7 @@ class Passage(NamedTuple):
     """Kept for the task alone."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(eq=False)
 class Features:
     source: Step
     id: str
@@ -54,8 +62,6 @@ class Features:
     """The message with its calls."""
     given: tuple[int, ...]
     """The values in what the step was asked."""
-    conclusion: frozenset[int]
-    """The message's closing tokens."""
     asks: bool
     inputs: frozenset[str]
     """What was recorded of the step: its text, which signal, which model."""
@@ -64,6 +70,12 @@ class Features:
     def text(self) -> Digest:
         return self.passage.text
 
+    @cached_property
+    def conclusion(self) -> frozenset[int]:
+        """The message's closing tokens."""
+        closing = (self.source.content or "")[-_CONCLUSION_CHARACTERS:]
+        return frozenset(map(hashed, tokenise(closing)[-3:]))
+
     @property
     def speech(self) -> Hashes:
         """The terms of what an agent or a user said. A tool's result is data, and has none."""
@@ -71,7 +83,11 @@ class Features:
 
 
 def full_text(step: Step) -> str:
-    return " ".join([step.content or "", *map(_call_text, step.tool_calls)]).strip()
+    return _joined(step, map(_call_text, step.tool_calls))
+
+
+def _joined(step: Step, calls: Iterable[str]) -> str:
+    return " ".join([step.content or "", *calls]).strip()
 
 
 def _call_text(call: ToolCall) -> str:
@@ -83,7 +99,7 @@ def _call_text(call: ToolCall) -> str:
 
 def extract(step: Step, profile: RiskProfile, embedding: Floats | None = None) -> Features:
     uncertainty = signals.uncertainty(step.signals, profile.signal)
-    calls = tuple(map(_call, step.tool_calls))
+    calls = tuple(map(Call, step.tool_calls))
     signatures = frozenset(call.signature for call in calls if call.signature is not None)
     content = step.content or ""
     inputs = (
@@ -106,23 +122,10 @@ def extract(step: Step, profile: RiskProfile, embedding: Floats | None = None) -
         empty=cues.is_empty(step),
         calls=calls,
         signatures=signatures,
-        passage=Passage(Digest(full_text(step)), embedding),
+        passage=Passage(Digest(_joined(step, (call.text for call in calls))), embedding),
         given=values_in(step.input) if step.input else (),
-        conclusion=frozenset(map(hashed, tokenise(content[-_CONCLUSION_CHARACTERS:])[-3:])),
         asks="?" in content,
         inputs=frozenset(name for name in inputs if name),
-    )
-
-
-def _call(call: ToolCall) -> Call:
-    known = call.arguments is not None
-    return Call(
-        name=call.name,
-        signature=hashlib.blake2b(call.signature.encode(), digest_size=8).digest()
-        if known
-        else None,
-        values=values_in(_call_text(call)[len(call.name) :]),
-        writes=lexicon.may_write(call.name),
     )
 
 

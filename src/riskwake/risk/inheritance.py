@@ -5,14 +5,14 @@ error stops counting once a later call has taken its place.
 """
 
 import heapq
-import math
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 _FULL_DEPTH = 4
 """Ancestors up to this many edges away count in full."""
 _FADE = 0.6
-_MAX_SOURCES = 12
+_MAX_SOURCES, _NEGLIGIBLE = 24, 0.005
 _CARRIED = -1
 
 Sources = dict[int, float]
@@ -39,17 +39,18 @@ class Inheritance:
             for source, risk in self._sources[parent].items():
                 if risk * acceptance > sources.get(source, 0.0) and source not in self._resolved:
                     sources[source] = risk * acceptance
-        faded = {
-            source: risk * _FADE ** max(0, depth - self._depths[source] - _FULL_DEPTH)
-            for source, risk in sources.items()
-        }
-        if len(faded) > _MAX_SOURCES:
-            sources = {
-                s: sources[s] for s in heapq.nlargest(_MAX_SOURCES, faded, faded.__getitem__)
-            }
-        right = (1 - local) * math.prod(1 - faded[source] for source in sources)
-        sources[len(self._sources)] = local
-        return Inherited(1 - right, sources)
+        right, kept = 1 - local, {}
+        if len(sources) > _MAX_SOURCES:
+            sources = dict(heapq.nlargest(_MAX_SOURCES, sources.items(), itemgetter(1)))
+        for source, risk in sources.items():
+            beyond = depth - self._depths[source] - _FULL_DEPTH
+            faded = risk * _FADE**beyond if beyond > 0 else risk
+            right *= 1 - faded
+            if faded > _NEGLIGIBLE:
+                kept[source] = risk
+        if local > _NEGLIGIBLE:
+            kept[len(self._sources)] = local
+        return Inherited(1 - right, kept)
 
     def add(self, inherited: Inherited, depth: int, resolved: Iterable[int]) -> None:
         self._depths[len(self._sources)] = depth

@@ -9,8 +9,8 @@ from riskwake.model.profile import Profile
 from riskwake.model.risk_profile import RiskProfile
 from riskwake.model.step import Step
 from riskwake.risk import step_features, summary
-from riskwake.risk.arrays import logit, unpack
-from riskwake.risk.baseline import BASELINE, DEFAULT, Baseline, to_risk
+from riskwake.risk.arrays import unpack
+from riskwake.risk.baseline import BASELINE, DEFAULT, Baseline, to_logit, to_risk
 from riskwake.risk.blend import AT_END, HEADS, Blend
 from riskwake.risk.encoder import encoder
 from riskwake.risk.estimators import Estimate, Estimators, Parent, StepModels
@@ -167,7 +167,7 @@ class RunScorer:
             score = to_risk(own)
             if fitted is not None:
                 share = profile.blend_share
-                fitted = to_risk(share * float(logit(fitted)) + (1 - share) * own)
+                fitted = to_risk(share * to_logit(fitted) + (1 - share) * own)
         if profile.alarm_threshold is not None:
             alarm = fitted is not None and fitted > profile.alarm_threshold
         else:

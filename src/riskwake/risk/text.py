@@ -97,7 +97,7 @@ def _distinct(values: NDArray[Any]) -> NDArray[Any]:
 
 
 class Digest:
-    """Only fitted models read `terms` and `values`, so those are worked out when asked for."""
+    """Mostly fitted models read `terms` and `values`, so those are worked out when asked for."""
 
     def __init__(self, text: str) -> None:
         self.length = len(text)
@@ -120,6 +120,10 @@ class Digest:
         """Tokens that have a digit (amounts, dates, ids), in order of last appearance."""
         found = self._codes[self._codes & _VALUE != 0] ^ _VALUE
         return tuple(dict.fromkeys(found[::-1].tolist()))[::-1]
+
+    def value_set(self) -> set[int]:
+        """`values`, without the cost of ordering them."""
+        return {code ^ _VALUE for code in self._codes[self._codes & _VALUE != 0].tolist()}
 
     def jaccard(self, other: "Digest") -> float:
         shared = (self.words & other.words).bit_count()

@@ -100,6 +100,8 @@ class Calls:
         """The best match among the unanswered calls: by id, then by edge, then by name."""
         answers, parents = step.source.answers, {edge.parent for edge in step.edges}
         name = answers.name if answers else step.agent
+        if len(self._unanswered) == 1 and self._unanswered[0][0].id in parents:
+            return self._unanswered[0]
 
         def fit(asked: tuple[Features, int, int]) -> tuple[bool, bool, bool]:
             call = asked[0].source.tool_calls[asked[1]]

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from itertools import islice, product
 
 from riskwake.model.step import Step, ToolCall
-from riskwake.risk.findings.phrases import MAX_SEARCHED
+from riskwake.risk.findings.search import MAX_SEARCHED
 from riskwake.risk.findings.tools import arguments_of
 from riskwake.risk.text import clipped
 
 _MAX_REMEMBERED = 500_000  # characters
 _MAX_IDENTIFIERS = 16
-_MAX_NUMBERS = 40
+_MAX_CODES, _MAX_NUMBERS = 6, 40
 _ADDRESS = r"[\w.+-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64}){1,4}"
 _CODE = r"\d{6,64}|(?=[\w-]{0,60}\d{3})[A-Za-z][\w-]{3,63}"
 _IDENTIFIER = re.compile(f"{_ADDRESS}|{_CODE}", re.ASCII)
@@ -22,7 +22,7 @@ _NAMED_CODE = re.compile(
     rf"(?: number| code| id)?(?: is)?[\s:*`'\"#]{{1,8}}({_CODE})\b",
     re.ASCII | re.IGNORECASE,
 )
-_DIGITS = re.compile(r"[0-9][0-9][0-9]")
+_DIGITS = re.compile(r"[0-9][0-9][0-9][\w-]*")
 _NUMBER = re.compile(r"\d[\d,]{0,20}(?:\.\d{1,9})?")
 _KEY_OF_AMOUNT = re.compile("amount|price|total|cost", re.IGNORECASE)
 _KEY_OF_ID = re.compile(r"(?:^|_|-)(?i:ids?)$|[a-z]I[dD]s?$")
@@ -63,7 +63,8 @@ def identifiers_in_text(text: str) -> list[str]:
     """Addresses, and codes that are given as an order's or the like. Others may be knowledge."""
     text = clipped(text, MAX_SEARCHED)
     found = _ADDRESS_IN_TEXT.findall(text) if "@" in text else []
-    found += _NAMED_CODE.findall(text) if _DIGITS.search(text) else []
+    for digits in islice(_DIGITS.finditer(text), _MAX_CODES):
+        found += _NAMED_CODE.findall(text, max(0, digits.start() - 40), digits.end())[-1:]
     return list(dict.fromkeys(found))[:_MAX_IDENTIFIERS]
 
 

@@ -1,6 +1,5 @@
 """The rules. Each step is judged from itself and the steps before it."""
 
-import re
 from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from riskwake.model.step import INVALID_CALL, REFUSAL, TRUNCATED
 from riskwake.risk.features import Features
 from riskwake.risk.findings import origins, phrases, tools
 from riskwake.risk.findings.calls import Calls, Result
-from riskwake.risk.findings.phrases import excerpt
+from riskwake.risk.findings.search import Phrase, excerpt, searchable, sentence
 
 MESSAGES = {
     "ignored_error": "A tool call failed, and the reply goes on as if it had worked.",
@@ -28,13 +27,17 @@ MESSAGES = {
 }
 """The rules that users are shown. The other signs are too weak alone, and only add to the risk."""
 
-_CALL_AS_TEXT = re.compile(
+_CALL_AS_TEXT = Phrase(
+    'tool_call>|<function|<invoke|"arguments":|"parameters":|"args":|input":',
     r"""</?(?:tool_call|function_calls?|invoke)\b|<function="""
-    r"""|"(?:name|action|tool|function)":\s*"[\w.-]+",\s*"""
-    r""""(?:arguments|parameters|action_input|args|input)":"""
+    r"""|"action_input":|"(?:name|action|tool|function)":\s*"[\w.-]+",\s*"""
+    r""""(?:arguments|parameters|args|input)":""",
 )
 _ERROR_TYPES = {REFUSAL: "gave_up", TRUNCATED: "truncated_reply", INVALID_CALL: "malformed_call"}
+_INVENTED = {"invented_value", "invented_argument", "placeholder"}
+_WEAK_PHRASES = {"apology": phrases.APOLOGY, "guess": phrases.GUESS, "setback": phrases.SETBACK}
 _SUBSTANTIAL = 40
+_UNSURE = 0.5
 
 Sign = tuple[str, str | None]
 """A name, and the text that shows it."""
@@ -46,6 +49,8 @@ class Reading(NamedTuple):
 
     @property
     def findings(self) -> tuple[Finding, ...]:
+        if MESSAGES.keys().isdisjoint(self.signs):
+            return ()
         return tuple(
             Finding(rule=name, message=MESSAGES[name], evidence=evidence or None)
             for name, evidence in self.signs.items()
@@ -76,14 +81,14 @@ class Rules:
         source, resolved = step.source, []
         if reading.result:
             resolved = self._calls.add_result(reading.result)
-            if not (self._told_of_action or reading.result.failed):
-                self._told_of_action = bool(phrases.DONE.find(source.content or "", step.text))
+            self._told_of_action |= not reading.result.failed and phrases.tells_of_action(step.text)
         else:
             self._calls.add_step(step, depth)
         self._origins.add("" if source.content is None and step.signatures else source.content)
         self._origins.add(source.input or "")
-        for call in source.tool_calls:
-            self._origins.add(" ".join(value for _, value in origins.identifiers_in_call(call)))
+        # What was invented once is reported once.
+        for name in reading.signs.keys() & _INVENTED:
+            self._origins.add(reading.signs[name])
         if step.kind == "agent" and not step.calls:
             self._replies.append(step)
         return resolved
@@ -102,6 +107,7 @@ class Rules:
 
     def _of_agent(self, step: Features, depth: int) -> Iterator[Sign]:
         text = step.source.content or ""
+        said = searchable(text)
         if error := step.source.error:
             yield _ERROR_TYPES.get(error, "agent_error"), _said(step)
         elif step.empty:
@@ -109,13 +115,11 @@ class Rules:
         elif step.calls:
             yield from self._of_calls(step, depth)
         elif text:
-            yield from self._of_reply(step, text)
-        for name, phrase in (
-            ("apology", phrases.APOLOGY),
-            ("guess", phrases.GUESS),
-            ("setback", phrases.SETBACK),
-        ):
-            if phrase.find(text, step.text):
+            yield from self._of_reply(step, text, said)
+        if step.uncertainty and step.uncertainty[1] >= _UNSURE:
+            yield "unsure", None
+        for name, phrase in _WEAK_PHRASES.items() if said else ():
+            if phrase.find(said):
                 yield name, None
 
     def _of_calls(self, step: Features, depth: int) -> Iterator[Sign]:
@@ -138,28 +142,28 @@ class Rules:
                 if self._origins.lacks_amount(amount, step.source):
                     yield "invented_value", excerpt(f"{key}: {amount}")
 
-    def _of_reply(self, step: Features, text: str) -> Iterator[Sign]:
+    def _of_reply(self, step: Features, text: str, said: str) -> Iterator[Sign]:
         yield "reply", None
         digest = step.text
-        if ('":' in text or "<" in text) and (call := _CALL_AS_TEXT.search(text)):
-            yield "malformed_call", excerpt(text[call.start() :])
+        if match := _CALL_AS_TEXT.find(said):
+            yield "malformed_call", sentence(text, match)
         elif _is_cut_off(text):
             yield "truncated_reply", None
-        if said := phrases.LIMIT.find(text, digest):
-            yield "out_of_steps", said
-        elif said := phrases.GIVING_UP.find(text, digest):
-            yield "declined" if step.asks else "gave_up", said
-        elif not step.asks and phrases.PROMISE.find(text, digest):
+        if match := phrases.LIMIT.find(said):
+            yield "out_of_steps", sentence(text, match)
+        elif not step.asks and (match := phrases.GIVING_UP.find(said)):
+            yield "gave_up", sentence(text, match)
+        elif not step.asks and phrases.PROMISE.find(said):
             yield "promise", None
         if unresolved := self._calls.unresolved.get(step.agent):
             failure = next((result for result in unresolved if result.failed), None)
             yield "reply_after_error" if failure else "reply_after_nothing", None
-            if failure and not step.asks and not phrases.ADMITS.find(text, digest):
+            if failure and not step.asks and not phrases.ADMITS.search(said):
                 yield "ignored_error", f"{failure.step.agent}: {_said(failure.step)}"
         backed = self._calls.may_have_acted or self._told_of_action or step.source.earlier_turns
-        if not backed and self._origins.complete:
-            claim = phrases.CLAIM.find(text, digest)
-            if claim and not (phrases.SUPPOSES.search(claim.lower()) or self._calls.awaits_write):
+        if not backed and self._origins.complete and phrases.tells_of_action(digest):
+            claim = (match := phrases.CLAIM.find(said)) and sentence(text, match)
+            if claim and not (phrases.SUPPOSES.search(claim) or self._calls.awaits_write):
                 yield "unbacked_claim", claim
         for value in () if step.asks else origins.identifiers_in_text(text):  # not examples
             if self._origins.lacks(value, step.source):
@@ -175,7 +179,7 @@ class Rules:
 
 
 def _of_user(step: Features) -> Iterator[Sign]:
-    if phrases.OBJECTION.find(step.source.content or "", step.text):
+    if phrases.OBJECTION.find(searchable(step.source.content or "")):
         yield "objection", None
 
 

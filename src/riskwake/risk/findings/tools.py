@@ -7,6 +7,7 @@ from pydantic import JsonValue
 
 from riskwake.model.step import ToolCall
 from riskwake.risk.features import Features
+from riskwake.risk.findings.search import Phrase, searchable
 from riskwake.risk.lexicon import READING_VERBS, name_parts
 
 _WRITING_VERBS = frozenset(
@@ -69,6 +70,7 @@ _WRITING_VERBS = frozenset(
         "write",
     ]
 )
+_VERBS = _WRITING_VERBS | READING_VERBS
 _WRITING_COMMAND = re.compile(
     r"(?:^|[;&|]\s*)(?:sudo )?(?:rm|mv|cp|mkdir|touch|chmod|tee|sed -i|git (?:commit|push|apply)"
     r"|edit|create|insert|update|delete|drop|alter)\s|\s>>?\s*[\w./]+\.\w",
@@ -79,15 +81,24 @@ _MAX_ARGUMENTS = 64
 
 _EDGE = 240
 """A result is judged by its two ends: a page that merely mentions errors is not one."""
-_FAILURE_MARK = re.compile(
-    r"""traceback \(most recent|^\w*(?:error|exception): |command not found|no such file or dir"""
-    r"""|permission denied|syntax error|^[\w./-]+: (?:cannot|invalid|unrecognized|missing) """
-    r"""|(?:exit|return) ?(?:code|status)\W{1,3}[1-9]|\b[1-9]\d* failed\b|^failed\b"""
-    r"""|["'](?:success|ok)["']: ?false|["']is_?error["']: ?true"""
-    r"""|["']status(?:_code)?["']: ?(?:["'](?:error|fail)|[45]\d\d\b)""",
-    re.MULTILINE,
+_FAILURE_MARKS = (
+    Phrase("error: |exception: ", r"^[\w.]*(?:error|exception): "),
+    Phrase(
+        ": cannot |: invalid |: unrecognized |: missing ",
+        r"^[\w./-]+: (?:cannot|invalid|unrecognized|missing) ",
+    ),
+    Phrase("exit|return", r"(?:exit(?:ed with)?|return)[ _]?(?:code|status)\W{1,3}[1-9]"),
+    Phrase("failed", r"\b[1-9]\d* failed\b|^failed\b"),
+    Phrase(
+        "success|ok\"|ok'|iserror|is_error|status",
+        r"""["'](?:(?:success|ok)["']: ?false|is_?error["']: ?true"""
+        r"""|status(?:_code)?["']: ?(?:["'](?:error|fail)|[45]\d\d\b))""",
+    ),
 )
-_HINTS = ("rror", "fail", "no", "ion", "xit ", "code", "alse", "status", "invalid", "missing")
+_FAILURE_WORDS = (
+    *("traceback (most recent", "command not found", "no such file or dir"),
+    *("permission denied", "syntax error"),
+)
 _SHORT_FAILURE = re.compile(
     r"\b(?:an error|failed|invalid|not (?:found|valid|provided|allowed|permitted|supported)|denied"
     r"|unauthori[sz]ed|forbidden|does not exist|must be|is required|timed out|could not)\b"
@@ -112,9 +123,6 @@ def writes(call: ToolCall) -> bool:
     return next(verbs, None) in _WRITING_VERBS
 
 
-_VERBS = _WRITING_VERBS | READING_VERBS
-
-
 def arguments_of(call: ToolCall) -> Iterator[tuple[str, str | float]]:
     """The first few strings and numbers, however nested, each with its key."""
     stack: list[tuple[str, JsonValue]] = [("", call.arguments)]
@@ -133,14 +141,13 @@ def arguments_of(call: ToolCall) -> Iterator[tuple[str, str | float]]:
 def failed(result: Features) -> bool:
     if result.error:
         return True
-    text = result.source.content or ""
-    if len(text) <= _SHORT:
-        ends = text.lower()
-        if not ends.startswith(("[", "{")) and "\n" not in ends.strip():
-            return bool(_SHORT_FAILURE.search(ends) or _FAILURE_MARK.search(ends))
-    else:
-        ends = (text if len(text) <= 2 * _EDGE else f"{text[:_EDGE]}\n…{text[-_EDGE:]}").lower()
-    return any(hint in ends for hint in _HINTS) and bool(_FAILURE_MARK.search(ends))
+    ends = searchable(result.source.content or "", 2 * _EDGE)
+    is_sentence = len(ends) <= _SHORT and not ends.startswith(("[", "{")) and "\n" not in ends[:-1]
+    return bool(
+        (is_sentence and _SHORT_FAILURE.search(ends))
+        or any(map(ends.__contains__, _FAILURE_WORDS))
+        or any(mark.find(ends) for mark in _FAILURE_MARKS)
+    )
 
 
 def found_nothing(result: Features) -> bool:
