@@ -18,19 +18,20 @@ Corpus = Sequence[Example]
 
 _BIAS = -3.5
 """Not fitted: benchmarks fail far more often than apps. It puts a short, clean run near 0.05."""
-_RISK_PENALTY, _SCORER_PENALTY = 0.03, 0.05
+_RISK_PENALTY, _SCORER_PENALTY = 0.06, 0.05
 _WITHOUT_TOOLS = 0.3
 """The weight of a corpus that calls no tools."""
 _FULL_VOTE = 40  # labelled failures
 _DESCRIPTIVE = ("latest_call", "latest_write", "latest_question")
 """They say what kind of step a run has reached, which only a baseline needs."""
+_PRIORS = {"latest_finding": 2.5, "signalled": 1.0, "size_call": 0.15}
 
 
 def _prior(name: str) -> float:
     """Rare findings have too few cases to be weighed by the data alone."""
-    if name in run_features.SIZES:
-        return 0.3
-    return 1.0 if name.partition("_")[2] in (*MESSAGES, "finding", "agent_error") else 0.4
+    if name in _PRIORS:
+        return _PRIORS[name]
+    return 1.0 if name.partition("_")[2] in (*MESSAGES, "agent_error", "unsure") else 0.35
 
 
 def run_risk(corpora: Sequence[Corpus]) -> dict[str, float]:

@@ -39,7 +39,12 @@ def suspects_line(suspects: Suspects) -> str:
 def verdict(outcome: Outcome | None) -> Text:
     if outcome is None:
         return Text("outcome unknown", "dim")
-    return Text("passed", "green") if outcome.success else Text("failed", "red")
+    word = Text("passed", "green") if outcome.success else Text("failed", "red")
+    return _attributed(word, outcome)
+
+
+def _attributed(word: Text, outcome: Outcome) -> Text:
+    return word + Text(", says the reviewer", "dim") if outcome.source == "review" else word
 
 
 def run_fields(run: Run) -> dict[str, Any]:
@@ -52,7 +57,7 @@ def standing(run: Run) -> Text:
     if run.status != "ended":
         return Text(run.status, "yellow")
     if run.recovered and run.outcome and run.outcome.success:
-        return Text("recovered", "green")
+        return _attributed(Text("recovered", "green"), run.outcome)
     return verdict(run.outcome)
 
 

@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from riskwake.cli.options import AsJson, ProfilePath, StoreUrl, existing_store, profile_or_empty
+from riskwake.cli.review_wording import review_line
 from riskwake.cli.terminal import console, print_json, printable, risk_bar
 from riskwake.cli.wording import ranges, run_fields, standing, steps_named, suspects_line, verdict
 from riskwake.model.assessment import Assessment, summarise
@@ -65,7 +66,8 @@ def show(
     stored = _located(stored, its_own or profile_or_empty(profile))
     if as_json:
         steps = [assessment for _, assessment in stored.attempt(stored.run.standing)]
-        print_json(run_fields(stored.run) | summarise(stored.run.id, steps))
+        review = {"review": stored.review and stored.review.model_dump(mode="json")}
+        print_json(run_fields(stored.run) | review | summarise(stored.run.id, steps))
     else:
         console().print(*_draw(stored), sep="\n")
 
@@ -106,6 +108,8 @@ def _draw(stored: StoredRun) -> Iterator[RenderableType]:
         yield Text.assemble("\n", (title, "bold"), "  ", verdict(attempt.outcome), because)
         yield _steps_table(attempt, stored.attempt(attempt.number))
         yield from _finding_lines(attempt, stored)
+        if review := stored.review_of(attempt.number):
+            yield Text(f"Review: {printable(review_line(review))}")
         if attempt.corrected:
             yield Text(f"The correction reached {printable(', '.join(attempt.corrected))}.")
         yield from (Text(printable(f"{line}.")) for line in attempt.undelivered)

@@ -77,7 +77,11 @@ def judged_runs(store: Store, app: str, profile_id: str | None) -> list[tuple[Ru
     """This profile's recent runs, newest first, each with the outcome of its first attempt."""
     recent = store.catalogue.page(RunFilter(app=app, outcome="known", limit=RECENT_RUNS)).runs
     ended = (run for run in recent if run.profile_id == profile_id and run.status == "ended")
-    return [(run, outcome) for run in ended if (outcome := first_outcome(run))]
+    judged = [(run, outcome) for run in ended if (outcome := first_outcome(run))]
+    # Runs that were reviewed because their risk was high are no fair sample of it.
+    reviews = store.reviews.of([run.id for run, outcome in judged if outcome.source == "review"])
+    picked = {run_id for run_id, review in reviews.items() if review.selection == "risk"}
+    return [(run, outcome) for run, outcome in judged if run.id not in picked]
 
 
 def first_outcome(run: Run) -> Outcome | None:
