@@ -4,6 +4,7 @@ A rollback puts all back as it was before the call, makes the same call again, a
 kept turn, choice of speaker, model call and tool call from its recording.
 """
 
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Collection, Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
@@ -43,6 +44,8 @@ class Invocation:
     transcript: Transcript = field(default_factory=Transcript)
     reported_as: list[tuple[Exception, Exception]] = field(default_factory=list)
     """Each error that riskwake judged, and the RuntimeError that the caller is to get for it."""
+    tokens: defaultdict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    """By the id of the message that they became."""
     result: Any = None
     spent: str | None = None
     """What an earlier call's unfinished re-run left forbidden; then what this call's leaves."""
@@ -76,7 +79,7 @@ class TeamExecution:
     async def stream(self, recorder: Recorder) -> AsyncGenerator[Any, None]:
         of, foreground = self._of, self._twins is None
         root = await self._prepare(recorder)
-        invoked = of.invoked
+        invoked, holds = of.invoked, recorder.settings.holds
         if self._twins is not None:
             invoked = replace(invoked, owner=self._twins[id(invoked.owner)])
             invoked = invoked.with_argument(1, "cancellation_token", CancellationToken())
@@ -91,7 +94,9 @@ class TeamExecution:
                     elif foreground:
                         if not is_token(item):
                             self._streamed.append(item)
-                        for news in of.transcript.show([item]):
+                        elif recorder.recovers and item.full_message_id:
+                            of.tokens[item.full_message_id].append(item)
+                        for news in () if holds else of.transcript.show([item]):
                             yield news
         except RuntimeError as error:
             failure = error
@@ -128,7 +133,8 @@ class TeamExecution:
 
     def withdrawal(self) -> Iterable[Any]:
         self._withdrawn = True
-        self._of.transcript.rewind(self._scene.recorder.number)
+        if not self._scene.recorder.settings.holds:
+            self._of.transcript.rewind(self._scene.recorder.number)
         return ()
 
     async def adopt(self) -> Iterable[Any]:
@@ -139,7 +145,9 @@ class TeamExecution:
             await state.restore([*of.archive.start.values(), *self._left])
         recorder = self._scene.recorder
         of.spent = recorder.spent() if recorder.ended and self._left is None else None
-        news = of.transcript.show(self._streamed) if self._withdrawn else []
+        news = []
+        if self._withdrawn or recorder.settings.holds:
+            news = of.transcript.show(self._streamed, of.tokens)
         of.result = of.transcript.as_shown(self.output)
         return [*news, *of.transcript.notice()]
 

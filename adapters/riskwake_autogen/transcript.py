@@ -1,6 +1,6 @@
 """What a stream's consumer has been shown. It sees no kept message twice."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from autogen_agentchat.base import TaskResult
@@ -21,8 +21,10 @@ class Transcript:
         """Another execution's messages follow, from its beginning."""
         self._confirmed, self._withdrawn = 0, attempt
 
-    def show(self, messages: Iterable[Any]) -> list[Any]:
-        """Those that are news, after a notice if they replace others."""
+    def show(
+        self, messages: Iterable[Any], tokens: Mapping[str, list[Any]] | None = None
+    ) -> list[Any]:
+        """Those that are news, after a notice if they replace others, and after their `tokens`."""
         news = []
         for message in messages:
             earlier = self._shown[self._confirmed : self._confirmed + 1]
@@ -30,7 +32,7 @@ class Transcript:
                 self._shown_as[message.id] = earlier[0]
                 self._confirmed += 1
                 continue
-            news += [*self.notice(), message]
+            news += [*self.notice(), *(tokens.get(message.id, ()) if tokens else ()), message]
             if not is_token(message):
                 self._shown_as.pop(getattr(message, "id", ""), None)
                 self._shown.append(message)

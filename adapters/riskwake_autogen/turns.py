@@ -8,7 +8,7 @@ from autogen_agentchat.agents import AssistantAgent, UserProxyAgent
 from autogen_agentchat.base import Response
 from autogen_agentchat.messages import BaseChatMessage, ToolCallExecutionEvent
 
-from riskwake.replay.tool_call import GuardedCall
+from riskwake.replay.tool_call import GuardedCall, declaration
 from riskwake_autogen import internals, parts, tools
 from riskwake_autogen.intercept import Invoked
 from riskwake_autogen.place import Place, current_place
@@ -63,8 +63,7 @@ def _is_no_new_turn(place: Place, agent: Any) -> bool:
 
 
 def _is_declared(place: Place, name: str) -> bool:
-    recovery = place.recorder.settings.recover
-    return recovery is not None and name in recovery.nodes
+    return declaration(place.recorder, name, "nodes") is not None
 
 
 async def _turn(

@@ -16,6 +16,7 @@ from langgraph.pregel import Pregel
 from riskwake.adapter import Examination
 from riskwake_langgraph.graph import watcher_of
 from riskwake_langgraph.internals import Graph, node_names
+from riskwake_langgraph.known_tools import nature_of
 from riskwake_langgraph.logprobs import has_logprobs_flag, model_name
 
 TESTED_VERSIONS = ("1.3.",)
@@ -39,6 +40,11 @@ def examine(graph: Graph) -> Examination:
         settings=settings,
         nodes=sorted({name for part in parts for name in node_names(part)} - {START}),
         tools=sorted({part.name for part in parts if isinstance(part, BaseTool)}),
+        natures={
+            part.name: nature
+            for part in parts
+            if isinstance(part, BaseTool) and (nature := nature_of(part))
+        },
         models={
             model_name(part): bool(
                 getattr(part, "logprobs", None) or (asked and has_logprobs_flag(part, {}))

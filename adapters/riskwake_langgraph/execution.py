@@ -24,10 +24,10 @@ from riskwake_langgraph.chunks import ChunkFormat
 from riskwake_langgraph.frames import Frame
 from riskwake_langgraph.hidden import masked_input
 from riskwake_langgraph.intercept import Interception
-from riskwake_langgraph.internals import EXECUTION_KEY, SAVER_KEY, Loop
+from riskwake_langgraph.internals import EXECUTION_KEY, SAVER_KEY, Loop, Task
 from riskwake_langgraph.invocation import Invocation
-from riskwake_langgraph.messages import users_turn
-from riskwake_langgraph.relay import Relay
+from riskwake_langgraph.messages import as_messages, users_turn
+from riskwake_langgraph.relay import Relay, Withdrawn
 from riskwake_langgraph.saver import RewoundSaver
 from riskwake_langgraph.thread import address
 from riskwake_langgraph.trail import Trail
@@ -57,7 +57,8 @@ class GraphExecution:
             assert invocation.original_input is not None
             self._input = invocation.original_input.restore()
         default_mode = "values" if invocation.nested else invocation.graph.stream_mode
-        self._relay = relay or Relay(ChunkFormat(default_mode, invocation.options))
+        format = ChunkFormat(default_mode, invocation.options)
+        self._relay = relay or Relay(format, invocation.holds, invocation.events)
 
     async def stream(self, recorder: Recorder) -> AsyncGenerator[Any, None]:
         of, relay = self._of, self._relay
@@ -73,17 +74,19 @@ class GraphExecution:
         self.trail = Trail(
             recorder, self._root, of.call.host, of.computed, keeps_writes=recovers, hidden=of.hidden
         )
+        if recovers:
+            relay.start(recorder.number)
         chunks = of.stream(self._input, self._config(recorder), **of.options)
         try:
             if of.is_async:
                 async with aclosing(chunks):
                     async for chunk in chunks:
-                        if not recovers or relay.passes(recorder.number, chunk):
+                        if not recovers or relay.passes(chunk):
                             yield chunk
             else:
                 with closing(chunks):
                     for chunk in chunks:
-                        if not recovers or relay.passes(recorder.number, chunk):
+                        if not recovers or relay.passes(chunk):
                             yield chunk
         except ParentCommand as handoff:
             of.handoff = handoff
@@ -92,6 +95,11 @@ class GraphExecution:
             raise
         finally:
             self.trail.over = True
+
+    def beginning(self, task: Task, frame: Frame) -> None:
+        if self.trail.keeps_writes:
+            with self.trail.lock:
+                self._relay.begin(task, frame)
 
     def exiting(self, loop: Loop, error: BaseException | None) -> None:
         thread = self._of.thread
@@ -144,11 +152,33 @@ class GraphExecution:
             if child.key not in kept:
                 earlier = bounds.get(child.name, child.checkpoint_id)
                 bounds[child.name] = min(child.checkpoint_id, earlier)
-        return type(self)(self._of, root, bounds, self._relay.following(), background=background)
+        return type(self)(
+            self._of,
+            root,
+            bounds,
+            self._relay.following(background=background),
+            background=background,
+        )
 
     def withdrawal(self) -> Iterable[Any]:
-        nodes = [child.name for child in self._root.children if not child.kept]
-        return self._relay.withdraw(self.trail.recorder.number, [n for n in nodes if n != START])
+        if self._relay.holds:
+            return ()
+        thread, lost = self._of.thread, []
+        head = thread and thread.heads[None].restore()
+        # A node may hand back the whole history, which is not its to withdraw.
+        earlier = _message_ids(head.checkpoint["channel_values"].items() if head else ())
+        seen = {message_id for ids in earlier.values() for message_id in ids}
+        for child in self._root.children:
+            written = _message_ids(child.writes.restore() if child.writes else ())
+            new = {
+                key: own
+                for key, ids in written.items()
+                if (own := [i for i in ids if i not in seen])
+            }
+            seen.update(*new.values())
+            if not child.kept and child.name != START:
+                lost.append(Withdrawn(child, new))
+        return self._relay.withdraw(lost)
 
     async def adopt(self) -> Iterable[Any]:
         of = self._of
@@ -157,7 +187,7 @@ class GraphExecution:
         if self._rewound is not None:
             commit = self._rewound.commit(of.is_async)
             await (asyncio.shield(commit) if of.is_async else commit)
-        return self._relay.conclude(self.trail.recorder.number, self.output)
+        return self._relay.conclude(self.output)
 
     def _approved(self) -> list[Frame]:
         return [frame for frame in self._root.children if self._of.resuming and frame.wave == 1]
@@ -207,6 +237,13 @@ class GraphExecution:
         if marks:
             config["metadata"] = {**(config.get("metadata") or {}), **marks}
         return config
+
+
+def _message_ids(values: Iterable[tuple[str, Any]]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for channel, value in values:
+        found.setdefault(channel, []).extend(m.id for m in as_messages(channel, value) if m.id)
+    return found
 
 
 def on_loop_exit(loop: Any, *args: Any) -> Interception | None:

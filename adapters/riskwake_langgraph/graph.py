@@ -9,7 +9,8 @@ from typing import Any
 
 from riskwake.adapter import Watcher
 from riskwake.recover.calling import complete
-from riskwake_langgraph import internals, model_streams, models, spending, tasks, tools
+from riskwake_langgraph import events, internals, model_streams, models, spending, tasks, tools
+from riskwake_langgraph.events import EventRelay
 from riskwake_langgraph.execution import GraphExecution, on_loop_exit
 from riskwake_langgraph.internals import Graph
 from riskwake_langgraph.invocation import invocation_of
@@ -69,8 +70,21 @@ def watched(graph: Graph, watcher: Watcher) -> Graph:
         if invocation and invocation.handoff:
             raise invocation.handoff
 
+    @functools.wraps(base.astream_events)
+    def astream_events(self: Graph, input: Any, config: Any = None, **options: Any) -> Any:
+        if watcher.settings.recover is None or options.get("version") == "v3":
+            return base.astream_events(self, input, config, **options)
+        relay, config = EventRelay(watcher.settings.holds), config or {}
+        config = {**config, "configurable": {**config.get("configurable", {}), events.KEY: relay}}
+        return relay.relay(base.astream_events(self, input, config, **options))
+
     # The watcher lives on the class, since `with_config` rebuilds a graph from its attributes.
-    members = {"stream": stream, "astream": astream, "_riskwake_watcher": watcher}
+    members = {
+        "stream": stream,
+        "astream": astream,
+        "astream_events": astream_events,
+        "_riskwake_watcher": watcher,
+    }
     clone = copy.copy(graph)
     clone.__class__ = type(base.__name__, (base,), {**members, "__module__": base.__module__})
     return clone

@@ -153,6 +153,16 @@ class Task:
         _, channels, *_ = self.configurable[_constants.CONFIG_KEY_READ].args
         return key in channels and not isinstance(channels[key], _OVERWRITTEN)
 
+    def tap_writer(self, tap: Callable[[Any], object]) -> None:
+        """Shows `tap` each payload that the task sends to the `custom` stream."""
+        runtime = self.configurable[_constants.CONFIG_KEY_RUNTIME]
+
+        def write(payload: Any) -> None:
+            tap(payload)
+            runtime.stream_writer(payload)
+
+        self.configurable[_constants.CONFIG_KEY_RUNTIME] = runtime.override(stream_writer=write)
+
     def hide(self) -> None:
         """Keeps its writes out of the `updates` stream."""
         self._task.config["tags"] = [*self._task.config.get("tags", ()), TAG_HIDDEN]

@@ -12,7 +12,8 @@ from langgraph.types import Command
 from riskwake.adapter import Call, Watcher
 from riskwake.recover.calling import Awaiting, Blocking
 from riskwake.replay.copies import Copy
-from riskwake_langgraph import internals
+from riskwake_langgraph import events, internals
+from riskwake_langgraph.events import EventRelay
 from riskwake_langgraph.hidden import hidden_channels, masked_input
 from riskwake_langgraph.internals import Graph
 from riskwake_langgraph.messages import users_turn
@@ -37,6 +38,8 @@ class Invocation:
     resuming: bool
     nested: bool
     hidden: set[str]
+    holds: bool
+    events: EventRelay | None
     original_input: Copy[Any] | None = None
     computed: set[str] = field(default_factory=set)
     """The nodes that have run in this call, as opposed to being answered from a cache."""
@@ -100,5 +103,7 @@ async def invocation_of(
             resuming=resuming,
             nested=nested,
             hidden=hidden,
+            holds=watcher.settings.holds and not nested,
+            events=None if nested else effective["configurable"].get(events.KEY),
         )
     return None

@@ -72,8 +72,10 @@ def _run(trail: Trail, task: Task, call: tuple[tuple[Any, ...], dict[str, Any]])
     turn = _begin(trail, task)
     frame, recorder = turn.frame, trail.recorder
     try:
+        if execution := task.configurable.get(EXECUTION_KEY):
+            with recorder.observing():
+                execution.beginning(task, frame)
         if frame.replay is not None:
-            task.hide()
             return (
                 Result(error=frame.handled_error)
                 if frame.handled_error

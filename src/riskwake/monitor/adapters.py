@@ -1,5 +1,6 @@
 """Finds the adapter for an app."""
 
+import fnmatch
 import sys
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import Any, Protocol
 from riskwake.model.errors import InputError
 from riskwake.monitor.live.watcher import Watcher
 from riskwake.monitor.settings import Settings
+from riskwake.recover.declarations import Nature
 from riskwake.util.extras import needs_extra
 
 
@@ -24,6 +26,8 @@ class Examination:
     """None if the app is not watched."""
     nodes: list[str] = field(default_factory=list)
     tools: list[str] = field(default_factory=list)
+    natures: dict[str, Nature] = field(default_factory=dict)
+    """What can be told of the tools, where anything can."""
     models: dict[str, bool] = field(default_factory=dict)
     """For each model that was found, whether it will give logprobs."""
     obstacle: str | None = None
@@ -33,7 +37,10 @@ class Examination:
 
 def not_among(declared: Iterable[str], found: Collection[str]) -> list[str]:
     """The declarations that match nothing. A node may be declared by its path."""
-    return sorted(name for name in declared if name.rpartition("/")[2] not in found)
+    lasts = {name: name.rpartition("/")[2] for name in declared}
+    return sorted(
+        n for n, last in lasts.items() if last not in found and not fnmatch.filter(found, last)
+    )
 
 
 class Adapter(Protocol):

@@ -55,6 +55,11 @@ class Settings:
     content: bool = True
     redact: Callable[[str], str] | None = None
 
+    @property
+    def holds(self) -> bool:
+        """Whether a stream waits until it is known which attempt stands."""
+        return self.recover is not None and self.recover.stream == "hold"
+
     def __post_init__(self) -> None:
         require(is_name(self.app), f"app must be a name of 1 to {MAX_NAME_LENGTH} characters")
         if self.check is not None:

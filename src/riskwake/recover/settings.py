@@ -83,6 +83,8 @@ class Recovery:
     budget: Budget = field(default_factory=Budget)
     dry_run: bool = False
     replay: Replay | None = None
+    stream: Literal["live", "hold"] = "live"
+    """`hold`: a stream sends nothing until an attempt stands, and then only that one."""
     errors: Mapping[type[Exception], ErrorClass] = field(default_factory=dict)
     """Overrides what follows an exception: `correct` and re-run, `wait` and resume, or `stop`."""
     trust_read_only_hints: bool = False
@@ -96,6 +98,7 @@ class Recovery:
         require(isinstance(self.budget, Budget), "budget must be a riskwake.Budget")
         require(isinstance(self.replay, Replay | None), "replay must be a riskwake.Replay")
         check_style(self.correction)
+        require(self.stream in ("live", "hold"), 'stream must be "live" or "hold"')
         require(isinstance(self.trust_read_only_hints, bool), "trust_read_only_hints is a flag")
         require(
             isinstance(self.errors, Mapping)

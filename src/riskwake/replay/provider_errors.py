@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from riskwake.replay.chat_request import ChatRequest
+from riskwake.util.http_errors import http_status
 from riskwake.util.lru import LRU
 
 _BAD_REQUEST = (400, 403, 413, 422)
@@ -14,27 +15,8 @@ _ABOUT_THIS_PROMPT = re.compile(
     r"context.?(overflow|length|window)|too (long|large)|content.?(filter|policy|management)", re.I
 )
 _REMEMBERED_SECONDS = 3600  # an error may not say what it refuses, so we may blame the wrong thing
-_MAX_CAUSES = 4
 
 _refusals: LRU[tuple[float, str]] = LRU(1024)
-
-
-def http_status(error: BaseException) -> int | None:
-    """Wherever the provider's SDK puts it, also when a framework has wrapped the error."""
-    cause: Any = error
-    for _ in range(_MAX_CAUSES):
-        response = getattr(cause, "response", None)
-        for status in (
-            getattr(cause, "status_code", None),
-            getattr(response, "status_code", None),
-            getattr(cause, "code", None),  # Google
-            isinstance(response, dict)
-            and response.get("ResponseMetadata", {}).get("HTTPStatusCode"),
-        ):
-            if isinstance(status, int) and 400 <= status < 600:
-                return status
-        cause = getattr(cause, "__cause__", None)
-    return None
 
 
 def is_bad_request(error: Exception) -> bool:

@@ -22,6 +22,7 @@ from riskwake.replay.prompts import prompt_facts, spec_of
 from riskwake.replay.tool_call import declaration
 from riskwake.risk.elicit import mentions_tags
 from riskwake.util.faults import warn_once
+from riskwake.util.http_errors import http_status
 
 _KEPT_CONVERSATION = "the provider keeps this conversation, and would keep a withdrawn reply in it"
 _ERROR_PROBE = 200
@@ -170,7 +171,7 @@ class Sampling(Generic[Message, Reply]):
             elif had_reply:  # a further candidate was our idea, and must not fail the app
                 self._choose()
             elif not sample.seen and self._may_retry(error):
-                status = provider_errors.http_status(error)
+                status = http_status(error)
                 cause = type(error).__name__ + (f" {status}" if status else "")
                 blamed = provider_errors.blame(error, self._added)
                 self._retry(self._added, f"a call failed with it ({cause})", blamed)

@@ -79,7 +79,8 @@ def _tracing(found: "Examination") -> Iterator[tuple[str, str]]:
 
 def _recovery(found: "Examination") -> Iterator[tuple[str, str]]:
     from riskwake.monitor.adapters import not_among
-    from riskwake.recover.declarations import how_to_declare
+    from riskwake.recover.declarations import Declarations, how_to_declare
+    from riskwake.recover.settings import Recovery
 
     recovery = found.settings and found.settings.recover
     if found.obstacle:
@@ -90,11 +91,13 @@ def _recovery(found: "Examination") -> Iterator[tuple[str, str]]:
         yield _OK, "It can be rolled back."
     if found.settings and found.settings.check is None:
         yield _NOTE, "There is no check, so only an exception fails a run."
-    for tool in found.tools:
-        if declared := recovery and recovery.tools.get(tool):
+    declarations = Declarations(recovery or Recovery())
+    tools = {tool: declarations.of("tools", tool, found.natures.get(tool)) for tool in found.tools}
+    for tool, declared in tools.items():
+        if declared:
             yield _OK, f"Tool {tool}: {declared if isinstance(declared, str) else 'undo'}."
         else:
-            fix = how_to_declare("tools", tool)
+            fix = how_to_declare("tools", tool, found.natures.get(tool))
             yield _WARN, f"Tool {tool} is undeclared, so no rollback passes it. Add: {fix}"
     for kind, named, known in (
         ("tool", recovery.tools if recovery else (), found.tools),
@@ -103,8 +106,8 @@ def _recovery(found: "Examination") -> Iterator[tuple[str, str]]:
         for name in not_among(named, known):
             yield _WARN, f"The declared {kind} {name} was not found. Is it misspelt?"
     if recovery and recovery.replay:
-        for tool in found.tools:
-            if recovery.tools.get(tool) != "repeat":
+        for tool, declared in tools.items():
+            if declared != "repeat":
                 yield _WARN, f"A run that calls {tool} gets no label by replay."
 
 

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from riskwake.model.run import Failed, Outcome
 from riskwake.monitor.live.reviewing import review_attempt
+from riskwake.monitor.live.verdicts import MAX_REASON, outcome_of
 from riskwake.monitor.settings import Check
 from riskwake.recover.calling import Caller
 from riskwake.review.reviewer import Reviewer
@@ -13,8 +14,6 @@ from riskwake.util.plain import as_text
 
 if TYPE_CHECKING:
     from riskwake.monitor.live.run import LiveRun
-
-MAX_REASON = 2000
 
 
 async def judge(
@@ -48,5 +47,5 @@ async def judge(
                 f"not a {type(answer).__name__}; the run's outcome is unknown"
             )
         if answer is not None:
-            return Outcome(success=bool(answer), source="check")
+            return outcome_of(answer)
     return None
