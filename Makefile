@@ -1,6 +1,6 @@
 PYTHON ?= python3
 INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
-EVERYTHING = --editable '.[langgraph,autogen,server,cluster,learn,plots]' --group dev
+EVERYTHING = --editable '.[langgraph,autogen,pydantic-ai,agent-framework,server,cluster,learn,plots]' --group dev
 # For each worker: torch's threads spin, and starve each other when they share cores.
 ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 RECORDING = .riskwake/arithmetic.jsonl
