@@ -11,7 +11,7 @@ from typing import Any
 
 from riskwake.formats import tables
 from riskwake.formats.dialects import values
-from riskwake.formats.dialects.values import first, mapping
+from riskwake.formats.dialects.values import first, items, mapping
 from riskwake.formats.documents import Document, Reader
 from riskwake.formats.entries import whole
 from riskwake.formats.streams import errors_at, open_bytes
@@ -57,7 +57,8 @@ class Rule:
         cells = [row.get(name := plain_name(self.name))]
         if plain_name(str(first(row, *_NAMES))) == name:
             cells = [row.get(column) for column in _VALUES]
-        listed = (each for cell in cells for each in items(values.payload(cell)))  # as Langfuse's are
+        # Langfuse lists all the scores of one name in a cell.
+        listed = (each for cell in cells for each in items(values.payload(cell)))
         if not (given := [value for value in map(_value, listed) if value is not None]):
             return None
         if not (usable := [value for value in given if isinstance(value, type(self.limit))]):
