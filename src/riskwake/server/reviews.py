@@ -2,11 +2,9 @@
 
 from functools import partial
 
-from riskwake.monitor.privacy import Privacy
-from riskwake.monitor.sinks.review_events import export_later
-from riskwake.monitor.sinks.tracing import content_opted_in, users_provider
 from riskwake.pipeline.intake.intake import Intake
 from riskwake.pipeline.review_errors import note_missing
+from riskwake.pipeline.review_events import export_later
 from riskwake.review.budget import Budget
 from riskwake.review.chat_replies import NoReply, Wasted
 from riskwake.review.client import ReviewClient
@@ -15,6 +13,7 @@ from riskwake.review.reviewer import Reviewer
 from riskwake.review.selection import affordable
 from riskwake.store.reviews import Claim
 from riskwake.store.store import Store
+from riskwake.util.exporters import content_opted_in, users_provider
 from riskwake.util.faults import warn_once
 from riskwake.util.periodic import Periodic
 
@@ -60,7 +59,8 @@ class ReviewWorker:
             return
         review = review.replace(selection=claim.selection)
         self._intake.review(run, review)
-        export_later(users_provider(), None, run, Privacy(content_opted_in()).review(review))
+        exported = review if content_opted_in() else review.replace(reason=None, advice=None)
+        export_later(users_provider(), None, run, exported)
 
     def _drop_stale(self) -> None:
         if self._store.reviews.drop_stale():
