@@ -29,7 +29,7 @@ from riskwake_langgraph.invocation import Invocation
 from riskwake_langgraph.messages import as_messages, users_turn
 from riskwake_langgraph.relay import Relay, Withdrawn
 from riskwake_langgraph.saver import RewoundSaver
-from riskwake_langgraph.thread import address
+from riskwake_langgraph.thread import address, namespace_of
 from riskwake_langgraph.trail import Trail
 
 
@@ -110,9 +110,13 @@ class GraphExecution:
                 thread.left_at = loop.checkpoint_id
             if not self._background:
                 self._of.call.mark_pause(loop.checkpoint_id)
-        elif thread and not self._background and loop.has_memory:
+        elif thread and loop.has_memory:
             memory = address({"configurable": loop.configurable}, None)
-            thread.memories[memory["configurable"]["checkpoint_ns"]] = memory
+            namespace = namespace_of(memory)
+            if not self._background:
+                thread.memories[namespace] = memory
+            for child in () if self._is_first else list(self._root.children):
+                child.unsaved |= child.replay is None and child.name == namespace.partition("|")[0]
 
     def reach(self, step_ids: Collection[str]) -> set[str]:
         targets = set(step_ids)

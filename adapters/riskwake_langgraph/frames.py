@@ -61,6 +61,8 @@ class Frame:
     handled_error: BaseException | None = None
     error: BaseException | None = None
     mutates: bool = False
+    unsaved: bool = False
+    """In a re-run it changed a subgraph's lasting state, which the next re-run does not see."""
     bound: bool = False
     """It came of its parent's own work, and so goes whenever the parent runs again."""
     tools_used: set[str] = field(default_factory=set)
@@ -101,7 +103,7 @@ class Frame:
     @property
     def replayable(self) -> bool:
         has_result = self.writes.intact if self.writes else self.handled_error is not None
-        return has_result and not self.mutates
+        return has_result and not (self.mutates or self.unsaved)
 
     def keep(self, writes: Writes) -> None:
         """What it only passed on may be large, and is no work of its own to pay for."""

@@ -11,7 +11,7 @@ from riskwake.recover.settings import Recovery
 
 
 class Planner:
-    """Plans for one failed attempt. `floor` is the steps that must go in any case."""
+    """Plans for one failed attempt."""
 
     def __init__(
         self,
@@ -19,7 +19,6 @@ class Planner:
         report: Report,
         runtime: Rewindable,
         barriers: Sequence[Barrier],
-        floor: Collection[str],
         redactors: Sequence[Redactor],
         *,
         is_last: bool,
@@ -27,12 +26,10 @@ class Planner:
         self._recovery, self._report, self._runtime = recovery, report, runtime
         self._steps = report.messages
         self._barriers = {barrier.step_id: barrier for barrier in barriers}
-        self._floor, self._redactors, self._is_last = floor, redactors, is_last
+        self._redactors, self._is_last = redactors, is_last
 
     def propose(self) -> Plan | Rollback:
         """A plan, or the decision that there can be none."""
-        if crossed := self._crossed(self._floor):
-            return _blocked(crossed)
         failed = self._report.attempts[self._report.run.standing]
         suspects = failed.suspects.steps if failed.suspects else ()
         steps, barriers = self._clip(suspects)
@@ -73,7 +70,7 @@ class Planner:
         barriers = _distinct([*plan.barriers, *barriers])
         if not steps:
             return _blocked(barriers), set()
-        redo = self._runtime.reach([*self._floor, *(self._steps[index].id for index in steps)])
+        redo = self._runtime.reach([self._steps[index].id for index in steps])
         rollback = Rollback(
             decision="dry_run" if self._recovery.dry_run else "rolled_back",
             redo=tuple(index for index, step in enumerate(self._steps) if step.id in redo),

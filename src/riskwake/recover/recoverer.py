@@ -13,6 +13,7 @@ from riskwake.recover.error_classes import class_of
 from riskwake.recover.ledger import Ledger
 from riskwake.recover.plan import Plan
 from riskwake.recover.planner import Planner
+from riskwake.recover.replies import RecordedReplies
 from riskwake.recover.runtime import Rewindable
 from riskwake.recover.settings import Recovery, Undo, overrun
 from riskwake.util.http_errors import wait_asked
@@ -28,8 +29,6 @@ class Failure(NamedTuple):
     runtime: Rewindable
     obstacle: str | None
     barriers: Sequence[Barrier]
-    floor: Collection[str]
-    """The steps that must go in any case."""
     tokens: int
     """What this call's re-runs have used so far."""
     reruns: int
@@ -47,6 +46,7 @@ class Recoverer:
     def __init__(self, recovery: Recovery, contained: Containment) -> None:
         self.recovery = recovery
         self.ledger = Ledger(recovery)
+        self.replies = RecordedReplies()
         self._contained = contained
         self._began: float | None = None
 
@@ -101,9 +101,7 @@ class Recoverer:
 
     def enforce(self, failure: Failure, plan: Plan) -> tuple[Rollback, set[str]]:
         """Against the ledger as it is now: a straggler may have called a tool since `plan`."""
-        return self._planner(
-            failure._replace(floor=()) if plan.wait is not None else failure
-        ).enforce(plan)
+        return self._planner(failure).enforce(plan)
 
     def _planner(self, failure: Failure) -> Planner:
         barriers = [*failure.barriers, *failure.runtime.barriers(), *self.ledger.barriers()]
@@ -113,7 +111,6 @@ class Recoverer:
             failure.report,
             failure.runtime,
             barriers,
-            failure.floor,
             failure.redactors,
             is_last=is_last,
         )

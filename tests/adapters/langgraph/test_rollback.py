@@ -177,11 +177,13 @@ def test_a_stream_consumer_can_tell_that_an_attempt_was_withdrawn(node):
         found = app.stream({"log": []}, stream_mode=["updates", "custom"])
         return [data["riskwake"] if mode == "custom" else next(iter(data)) for mode, data in found]
 
-    withdrawn = {"event": "withdrawn", "attempt": 0, "nodes": ["b"]}
+    withdrawn = {"event": "withdrawn", "attempt": 0, "nodes": ["b"], "message_ids": []}
     assert chunks(faulty()) == ["a", "b", withdrawn, "b"]
     assert chunks(faulty(fixable=False))[4:] == [
-        {"event": "withdrawn", "attempt": 1, "nodes": ["a", "b"]},
+        {"event": "withdrawn", "attempt": 1, "nodes": ["a", "b"], "message_ids": []},
         {"event": "reinstated", "attempt": 0},
+        "a",
+        "b",
     ]
 
 
@@ -190,7 +192,8 @@ def test_a_stream_consumer_can_tell_that_an_attempt_was_withdrawn(node):
 @pytest.mark.parametrize("version", ["v1", "v2"])
 def test_the_notice_has_the_shape_of_the_apps_own_custom_chunks(subgraphs, mode, version):
     def talk(state, writer):
-        writer({"riskwake": {"event": "withdrawn", "attempt": 0, "nodes": ["talk"]}})
+        notice = {"event": "withdrawn", "attempt": 0, "nodes": ["talk"], "message_ids": []}
+        writer({"riskwake": notice})
         return {"log": ["right" if riskwake.correction() else "wrong"]}
 
     options = {"stream_mode": mode, "subgraphs": subgraphs, "version": version}

@@ -92,19 +92,15 @@ class Rollbacks:
                 live.report(self._base.number),
                 self._base.execution,
                 barriers=[*self._barriers, *calls],
-                floor=(),
                 reruns=reruns - 1,
             )
             if self._recoverer.can_plan(after_the_call):
                 return self._base, after_the_call
-        # Each further attempt goes at least as far back as the one before.
-        floor = [step.id for step in live.attempt.steps[live.attempt.kept :]] if self._base else ()
         report = live.report(result.number)
         return result, failure(
             report,
             result.execution,
             barriers=self._barriers,
-            floor=floor,
             reruns=reruns,
             error=result.error if result.whole else None,
             plan=self._plan,
