@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue
 from riskwake.model.base import Name, Record, Text
 from riskwake.model.review import Review
 from riskwake.model.suspects import Suspects
+from riskwake.model.usage import Usage
 
 Status = Literal["running", "paused", "ended", "abandoned"]
 Action = Literal[
@@ -87,6 +88,8 @@ class Attempt(Record):
     effects: tuple[Effect, ...] = ()
     steps_run: int = 0
     tokens: int = 0
+    usage: tuple[Usage, ...] = ()
+    """Its own steps' part of `tokens`, by model. The rest went to its check."""
 
 
 class Replayed(Record):

@@ -13,6 +13,7 @@ from riskwake.model.report import Report
 from riskwake.model.run import AgentSpec, Attempt, Effect, Outcome, Run, Status
 from riskwake.model.step import Step
 from riskwake.model.suspects import DEFAULT_ALPHA
+from riskwake.model.usage import by_model
 from riskwake.monitor.live.attempt import LiveAttempt
 from riskwake.monitor.privacy import Privacy
 from riskwake.monitor.profiles import Prepared
@@ -74,6 +75,7 @@ class LiveRun:
             effects=before.effects + (attempt.ledger.take_effects() if attempt.ledger else ()),
             steps_run=len(own),
             tokens=sum(step.tokens_used for step in own) + judging,
+            usage=by_model(own),
         )
 
     @property
