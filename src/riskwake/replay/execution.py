@@ -7,7 +7,6 @@ from typing import Any, Self
 
 from riskwake.model.run import Barrier
 from riskwake.monitor.live.recorder import Recorder
-from riskwake.recover.runtime import AttemptEnded
 from riskwake.replay.frames import Frame
 from riskwake.replay.journal import Journal
 
@@ -34,9 +33,7 @@ class JournalExecution:
         async with aclosing(self.run(journal)) as chunks:
             async for chunk in chunks:
                 yield chunk
-        if any(frame.recording is not None for frame in journal.expected):
-            recorder.ended = recorder.ended or "the re-run did not repeat the calls that were kept"
-            raise AttemptEnded(recorder.ended)
+        journal.require_kept_calls()
 
     def reach(self, step_ids: Collection[str]) -> set[str]:
         return self._root.reach(set(step_ids))

@@ -7,7 +7,9 @@ from typing import Any, Self
 
 from riskwake.model.step import Edge, Step
 from riskwake.monitor.live.recorder import Recorder
-from riskwake.recover.declarations import Group
+from riskwake.monitor.settings import Settings
+from riskwake.recover.declarations import Group, Nature
+from riskwake.recover.runtime import AttemptEnded
 from riskwake.replay.copies import Copy
 from riskwake.replay.frames import Frame
 from riskwake.replay.scope import speaker
@@ -15,6 +17,7 @@ from riskwake.replay.tool_call import GuardedCall
 from riskwake.replay.value_key import ValueKey
 
 _NEW_WORK = ("selection", "turn", "model", "tool")
+_DIVERGED = "the re-run did not repeat the calls that were kept"
 
 
 class Journal:
@@ -31,8 +34,10 @@ class Journal:
         """The steps that its result rests on."""
         self.started_ns = time.time_ns()
         self.answered = self.replays
-        """In `model` and `tool`: the call must not be made, and `result` is its answer."""
+        """In `turn`, `model` and `tool`: the call must not be made, and `result` is its answer."""
         self.result: Any = None
+        self._told: tuple[Any, str | None] | None = None
+        self._waits = False
         self.expected = [] if self.replays else list(frame.children)
         """The kept children that have yet to be asked for."""
         self._line: tuple[Self, ...] = (*parent._line, self) if parent else (self,)
@@ -44,6 +49,36 @@ class Journal:
         """A rollback kept this work, so it must not be done again."""
         return self.frame.recording is not None
 
+    @classmethod
+    def joined_by(cls, guest: Settings) -> Self | None:
+        """For a watched app that is called inside a run: where to record it, as part of that run."""
+        here = speaker.get()
+        if not (isinstance(here, cls) and (here.recorder.active or here.recorder.ended)):
+            return None
+        if guest is not here.recorder.settings and here.recorder._run is not None:
+            with here.recorder.observing():
+                here.recorder._run.host(guest)
+        return here
+
+    @contextmanager
+    def speaking(self) -> Iterator[None]:
+        """The app's code inside this block finds its correction, and `joined_by` finds this."""
+        before = speaker.get()
+        speaker.set(self)
+        try:
+            yield
+        finally:
+            speaker.set(before)  # `reset` raises if a generator is closed from another context
+
+    @contextmanager
+    def turn(self, agent: str, input: Any = None, *, parallel: bool = False) -> Iterator[Self]:
+        """An agent's model and tool calls. Unless it is `answered`, run it and set `result`."""
+        key = (agent, ValueKey(input)) if self.recorder.recovers else agent
+        with self.enter("turn", key, parallel=parallel, resumable=True) as here, here._call():
+            here.agent = agent
+            yield here
+            here.require_kept_calls()
+
     @contextmanager
     def model(self, agent: str, *, parallel: bool = False) -> Iterator[Self]:
         """Unless it is `answered`, call the model, `adopt` its step and set `result`."""
@@ -54,7 +89,13 @@ class Journal:
 
     @contextmanager
     def tool(
-        self, name: str, arguments: Any, *, call_id: str | None = None, parallel: bool = False
+        self,
+        name: str,
+        arguments: Any,
+        *,
+        call_id: str | None = None,
+        parallel: bool = False,
+        nature: Nature | None = None,
     ) -> Iterator[Self]:
         """Unless it is `answered`, run the tool and set `result`. Its step is made here."""
         key = (name, ValueKey(arguments)) if self.recorder.recovers else name
@@ -62,17 +103,39 @@ class Journal:
             if here.replays:
                 yield here
                 return
-            guard = here.guard(name, arguments, call_id=call_id)
+            guard = here.guard(name, arguments, call_id=call_id, nature=nature)
             if guard.answered:
-                here.answered, here.result = True, guard.receipt
+                here.answered, (here.result, here._told) = True, guard.receipt
             try:
                 yield here
             except Exception as error:
-                here.record_tool(guard, str(error), type(error).__name__)
+                if not here._waits:
+                    here.record_tool(guard, str(error), type(error).__name__)
                 raise
-            here.record_tool(guard, here.result)
-            with self.recorder.observing():
-                guard.succeeded(here.result)
+            finally:
+                if here._waits:
+                    guard.paused()
+            if here._waits:
+                return
+            content, failure = here._told or (here.result, None)
+            here.record_tool(guard, content, failure)
+            if failure is None:
+                with self.recorder.observing():
+                    guard.succeeded(content, (here.result, here._told))
+
+    def tells(self, content: Any, error: str | None = None) -> None:
+        """In `tool`: what the model is told, if not `result`. With an `error`, the call failed."""
+        self._told = content, error
+
+    def waits(self) -> None:
+        """In `tool`: the call stopped for a person, and the framework will make it again."""
+        self._waits = True
+
+    def require_kept_calls(self) -> None:
+        """At the end of a re-run's frame. Raises AttemptEnded if it took another path."""
+        if any(frame.recording is not None for frame in self.expected):
+            self.recorder.ended = self.recorder.ended or _DIVERGED
+            raise AttemptEnded(self.recorder.ended)
 
     @contextmanager
     def enter(
@@ -97,7 +160,13 @@ class Journal:
             self._left(child)
 
     def guard(
-        self, name: str, arguments: Any, *, group: Group = "tools", call_id: str | None = None
+        self,
+        name: str,
+        arguments: Any,
+        *,
+        group: Group = "tools",
+        call_id: str | None = None,
+        nature: Nature | None = None,
     ) -> GuardedCall:
         """Asks the ledger. Raises AttemptEnded if the call must not be made."""
         guard = GuardedCall(
@@ -108,6 +177,7 @@ class Journal:
             covered=self.covered,
             group=group,
             call_id=call_id,
+            nature=nature,
         )
         self.covered = guard.covers
         return guard
@@ -147,13 +217,9 @@ class Journal:
     def _call(self) -> Iterator[None]:
         if self.replays:
             self.result, self.tails = self.frame.recording.restore(), self.frame.tails
-        before = speaker.get()
-        speaker.set(self)
-        try:
+        with self.speaking():
             yield
-        finally:
-            speaker.set(before)  # `reset` raises if a generator is closed from another context
-        if self.recorder.recovers and not self.replays:
+        if self.recorder.recovers and not (self.replays or self._waits):
             with self.recorder.observing():
                 if (copy := Copy(self.result)).faithful:
                     self.close(copy)

@@ -1,6 +1,6 @@
 """One call of a watched app: execute, judge, and while it fails and may, roll back."""
 
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping
 from contextlib import aclosing
 from typing import Any
 
@@ -15,6 +15,7 @@ from riskwake.monitor.live.results import ALARM, Result, adopt, fall_back
 from riskwake.monitor.live.rollbacks import Decision, Rollbacks
 from riskwake.monitor.live.run import LiveRun
 from riskwake.monitor.live.spending import counted
+from riskwake.monitor.naming import with_names
 from riskwake.monitor.settings import Settings
 from riskwake.recover.calling import Awaiting, Blocking, Caller, complete, iterate
 from riskwake.recover.replay import Sampler
@@ -56,6 +57,10 @@ class Call:
     def mark_pause(self, mark: str) -> None:
         """Names the state that the app stopped in, so that only a call from there resumes it."""
         self._live.run = self._live.run.replace(pause_mark=mark)
+
+    def known_as(self, external_id: object, metadata: Mapping[str, Any] | None = None) -> None:
+        """As for `Watcher.open`, where the framework gives these only once its run has begun."""
+        self._live.run = with_names(self._live.run, metadata, [external_id])
 
     def host(self, guest: Settings) -> None:
         """A watched app runs inside this one. Its declarations and its privacy hold too."""
