@@ -14,7 +14,7 @@ from riskwake.adapter import Watcher
 from riskwake_autogen import hooks, internals
 from riskwake_autogen.execution import Invocation, TeamExecution
 from riskwake_autogen.intercept import Invoked
-from riskwake_autogen.place import current_place
+from riskwake_autogen.scope import current_scope
 from riskwake_autogen.streams import last
 
 
@@ -76,11 +76,11 @@ def _entries(base: type, name: str) -> dict[str, Any]:
 
 
 def _is_guest(app: Any) -> bool:
-    if (place := current_place()) is None:
+    if (scope := current_scope()) is None:
         return False
-    if (settings := app._riskwake_watch.watcher.settings) is not place.recorder.settings:
-        with place.recorder.observing():
-            place.scene.host(settings)
+    if (settings := app._riskwake_watch.watcher.settings) is not scope.recorder.settings:
+        with scope.recorder.observing():
+            scope.attempt.host(settings)
     return True
 
 

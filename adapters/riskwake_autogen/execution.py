@@ -18,13 +18,13 @@ from autogen_core import CancellationToken
 from riskwake.adapter import Barrier, Call, Recorder
 from riskwake.replay.frames import Frame
 from riskwake_autogen import internals, parts, state
+from riskwake_autogen.attempt import AttemptContext, tells_of
+from riskwake_autogen.clones import clones_of
 from riskwake_autogen.intercept import Invoked
-from riskwake_autogen.place import Place, restore_or_end
-from riskwake_autogen.scene import Scene, tells_of
+from riskwake_autogen.scope import Scope, restore_or_end
 from riskwake_autogen.state import Archive, Saved
 from riskwake_autogen.streams import is_token
 from riskwake_autogen.transcript import Transcript
-from riskwake_autogen.twins import twins_of
 
 _SHARED = "another call used the same agent meanwhile"
 
@@ -57,19 +57,19 @@ class Invocation:
 
 
 class TeamExecution:
-    _scene: Scene
+    _attempt: AttemptContext
 
     def __init__(
         self,
         invocation: Invocation,
         root: Frame | None = None,
         earlier: Self | None = None,
-        twins: dict[int, Any] | None = None,
+        clones: dict[int, Any] | None = None,
     ) -> None:
         self.output: Any = None
         self.paused = False
         self.replayable = False
-        self._of, self._earlier, self._twins = invocation, earlier, twins
+        self._of, self._earlier, self._clones = invocation, earlier, clones
         self._root = root or Frame("call", resumable=True)
         self._streamed: list[Any] = []
         self._withdrawn = False
@@ -77,11 +77,11 @@ class TeamExecution:
         """The state as this execution left it, once a later one has changed that."""
 
     async def stream(self, recorder: Recorder) -> AsyncGenerator[Any, None]:
-        of, foreground = self._of, self._twins is None
+        of, foreground = self._of, self._clones is None
         root = await self._prepare(recorder)
         invoked, holds = of.invoked, recorder.settings.holds
-        if self._twins is not None:
-            invoked = replace(invoked, owner=self._twins[id(invoked.owner)])
+        if self._clones is not None:
+            invoked = replace(invoked, owner=self._clones[id(invoked.owner)])
             invoked = invoked.with_argument(1, "cancellation_token", CancellationToken())
         else:
             of.hold(False)
@@ -118,7 +118,7 @@ class TeamExecution:
         token = self._of.invoked.argument(1, "cancellation_token")
         owners = [saved.part.owner for saved in self._of.archive.start.values()]
         if (
-            self._scene.stopped_from_outside
+            self._attempt.stopped_from_outside
             or (token is not None and token.is_cancelled())
             or any(map(parts.is_told_to_stop, owners))
         ):
@@ -126,15 +126,15 @@ class TeamExecution:
         return _SHARED if self._of.archive.shared else None
 
     def fork(self, redo: Collection[str], *, background: bool = False) -> Self:
-        twins = twins_of(self._of.invoked.owner) if background else None
-        if background and twins is None:
+        clones = clones_of(self._of.invoked.owner) if background else None
+        if background and clones is None:
             raise RuntimeError("the app can no longer be copied")
-        return type(self)(self._of, self._root.reopened(set(redo)), self, twins)
+        return type(self)(self._of, self._root.reopened(set(redo)), self, clones)
 
     def withdrawal(self) -> Iterable[Any]:
         self._withdrawn = True
-        if not self._scene.recorder.settings.holds:
-            self._of.transcript.rewind(self._scene.recorder.number)
+        if not self._attempt.recorder.settings.holds:
+            self._of.transcript.rewind(self._attempt.recorder.number)
         return ()
 
     async def adopt(self) -> Iterable[Any]:
@@ -143,7 +143,7 @@ class TeamExecution:
             if of.archive.shared:
                 raise RuntimeError(_SHARED)
             await state.restore([*of.archive.start.values(), *self._left])
-        recorder = self._scene.recorder
+        recorder = self._attempt.recorder
         of.spent = recorder.spent() if recorder.ended and self._left is None else None
         news = []
         if self._withdrawn or recorder.settings.holds:
@@ -151,18 +151,18 @@ class TeamExecution:
         of.result = of.transcript.as_shown(self.output)
         return [*news, *of.transcript.notice()]
 
-    async def _prepare(self, recorder: Recorder) -> Place:
-        of, background = self._of, self._twins is not None
-        scene = self._scene = Scene(
+    async def _prepare(self, recorder: Recorder) -> Scope:
+        of, background = self._of, self._clones is not None
+        attempt = self._attempt = AttemptContext(
             recorder=recorder,
             archive=of.archive if recorder.recovers and not background else None,
             origins=dict(of.origins) if background else of.origins,
             barriers=[] if background else of.barriers,
-            twins=self._twins,
+            clones=self._clones,
             host=of.call.host,
             authors={step.id: step.agent for step in recorder.steps if step.kind == "agent"},
         )
-        root = Place(scene, self._root)
+        root = Scope(attempt, self._root)
         if self._earlier is None:
             with recorder.observing():
                 self._record_task(recorder)
@@ -171,16 +171,16 @@ class TeamExecution:
             await root.touch(of.invoked.owner)
         else:
             if not background:
-                await self._earlier._step_aside(scene)
-            await restore_or_end(scene, self._start())
+                await self._earlier._step_aside(attempt)
+            await restore_or_end(attempt, self._start())
         root.begin_from(of.task_steps)
         return root
 
     def _start(self) -> list[Saved]:
         start = self._of.archive.start.values()
-        return [s for s in start if self._twins is None or id(s.part.owner) in self._twins]
+        return [s for s in start if self._clones is None or id(s.part.owner) in self._clones]
 
-    async def _step_aside(self, following: Scene) -> None:
+    async def _step_aside(self, following: AttemptContext) -> None:
         archive = self._of.archive
         with following.recorder.observing():
             if not archive.shared:
@@ -202,12 +202,12 @@ class TeamExecution:
     def _note_whether_replayable(self, recorder: Recorder) -> None:
         recovery = recorder.settings.recover
         if self._earlier is None and recovery and recovery.replay and not recorder.unsound:
-            twins = twins_of(self._of.invoked.owner) or {}
-            self.replayable = all(owner in twins for owner, _ in self._of.archive.start)
+            clones = clones_of(self._of.invoked.owner) or {}
+            self.replayable = all(owner in clones for owner, _ in self._of.archive.start)
 
     def _cause_of(self, error: RuntimeError) -> Exception:
         """A team's error holds a whole traceback, which makes a poor reason for a model to read."""
-        for cause in self._scene.errors:
+        for cause in self._attempt.errors:
             if tells_of(error, cause):
                 self._of.reported_as.append((cause, error))
                 return cause

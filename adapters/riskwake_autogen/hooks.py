@@ -15,7 +15,7 @@ from autogen_core.tools import BaseStreamTool, BaseTool, Workbench
 
 from riskwake_autogen import internals, models, parts, teams, tools, turns
 from riskwake_autogen.intercept import Hook, Invoked, family, intercept, on_new_subclass
-from riskwake_autogen.place import Place, current_place
+from riskwake_autogen.scope import Scope, current_scope
 from riskwake_autogen.spending import outside_a_run
 
 _HOOKS: list[tuple[type, str, Hook]] = [
@@ -53,8 +53,8 @@ def install() -> None:
                 intercept(kind, name, _on_aside)
 
 
-def _on_aside(place: Place, invoked: Invoked) -> Any:
-    return place.changing(invoked.owner, lambda: models.on_aside(place, invoked))
+def _on_aside(scope: Scope, invoked: Invoked) -> Any:
+    return scope.changing(invoked.owner, lambda: models.on_aside(scope, invoked))
 
 
 @functools.cache
@@ -67,6 +67,6 @@ def _install_once() -> None:
 
 
 def _install_within_a_run() -> None:
-    if place := current_place():
-        with place.recorder.observing():
+    if scope := current_scope():
+        with scope.recorder.observing():
             install()

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from riskwake_autogen.place import Place, current_place
+from riskwake_autogen.scope import Scope, current_scope
 
 
 def bound(method: Any, owner: object) -> Any:
@@ -49,7 +49,7 @@ class Invoked:
         yield await self()
 
 
-Hook = Callable[[Place, Invoked], Any]
+Hook = Callable[[Scope, Invoked], Any]
 """Returns what the method would: an awaitable, or an async generator."""
 Outside = Callable[[Invoked], Any]
 """The same, for a call that is no part of a run."""
@@ -84,11 +84,11 @@ def on_new_subclass(root: Any, callback: Callable[[], None]) -> None:
 
 def _hooked(method: Callable[..., Any], hook: Hook, outside: Outside | None) -> Callable[..., Any]:
     def plain(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if (place := current_place()) is None:
+        if (scope := current_scope()) is None:
             if outside is not None:
                 return outside(Invoked(method, self, args, kwargs))
             return bound(method, self)(*args, **kwargs)
-        return hook(place, Invoked(method, self, args, kwargs))
+        return hook(scope, Invoked(method, self, args, kwargs))
 
     async def coroutine(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         return await plain(self, *args, **kwargs)

@@ -175,11 +175,11 @@ async def settle(team: BaseGroupChat, handlers: Collection[asyncio.Task[Any]]) -
         team._output_message_queue.get_nowait()
 
 
-def detach(twin: BaseGroupChat) -> None:
+def detach(clone: BaseGroupChat) -> None:
     """Gives a shallow copy of a team a runtime of its own."""
-    twin._runtime = SingleThreadedAgentRuntime(ignore_unhandled_exceptions=False)
-    twin._output_message_queue = asyncio.Queue()
-    twin._embedded_runtime, twin._initialized, twin._is_running = True, False, False
+    clone._runtime = SingleThreadedAgentRuntime(ignore_unhandled_exceptions=False)
+    clone._output_message_queue = asyncio.Queue()
+    clone._embedded_runtime, clone._initialized, clone._is_running = True, False, False
 
 
 def opening(app: object) -> object | None:

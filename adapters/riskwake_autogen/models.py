@@ -9,41 +9,41 @@ from autogen_core.models import CreateResult, RequestUsage
 from riskwake_autogen import internals, teams
 from riskwake_autogen.intercept import Invoked
 from riskwake_autogen.messages import without_logprobs
-from riskwake_autogen.place import Place
 from riskwake_autogen.request import Request
+from riskwake_autogen.scope import Scope
 from riskwake_autogen.streams import holding_back, last
 
 # A client that wraps another makes one call, not two; and the other kinds of work make no message.
 _UNRECORDED = ("model", "selection", "condition", "aside")
 
 
-def on_create(place: Place, invoked: Invoked) -> Any:
-    if place.kind in _UNRECORDED or place.outlived:
-        return _unrecorded(place, invoked)
-    return last(_ask(place, invoked, streamed=False))
+def on_create(scope: Scope, invoked: Invoked) -> Any:
+    if scope.kind in _UNRECORDED or scope.outlived:
+        return _unrecorded(scope, invoked)
+    return last(_ask(scope, invoked, streamed=False))
 
 
-def on_create_stream(place: Place, invoked: Invoked) -> Any:
-    if place.kind in (*_UNRECORDED, "team") or place.outlived:
-        return _unrecorded(place, invoked)
-    return holding_back(CreateResult, _ask(place, invoked, streamed=True))
+def on_create_stream(scope: Scope, invoked: Invoked) -> Any:
+    if scope.kind in (*_UNRECORDED, "team") or scope.outlived:
+        return _unrecorded(scope, invoked)
+    return holding_back(CreateResult, _ask(scope, invoked, streamed=True))
 
 
-def on_aside(place: Place, invoked: Invoked) -> Any:
+def on_aside(scope: Scope, invoked: Invoked) -> Any:
     """A memory or a context may ask a model too, and not as often in a re-run as before."""
-    return invoked() if place.outlived else place.aside(invoked)
+    return invoked() if scope.outlived else scope.aside(invoked)
 
 
-def _unrecorded(place: Place, invoked: Invoked) -> Any:
-    return (place.subject.routed(invoked) if isinstance(place.subject, Request) else invoked)()
+def _unrecorded(scope: Scope, invoked: Invoked) -> Any:
+    return (scope.subject.routed(invoked) if isinstance(scope.subject, Request) else invoked)()
 
 
-async def _ask(place: Place, invoked: Invoked, *, streamed: bool) -> AsyncGenerator[Any, None]:
+async def _ask(scope: Scope, invoked: Invoked, *, streamed: bool) -> AsyncGenerator[Any, None]:
     """Any tokens, and then the result."""
     # A call by a team's orchestrator becomes part of its next message's step.
-    deliberates = place.kind == "team"
+    deliberates = scope.kind == "team"
     items = Invoked.stream if streamed else Invoked.as_stream
-    with place.enter("model") as here:
+    with scope.enter("model") as here:
         if here.replays:
             yield (await here.replay())[0]
             return
@@ -70,8 +70,8 @@ async def _ask(place: Place, invoked: Invoked, *, streamed: bool) -> AsyncGenera
         reply = sampling.reply
         with here.recorder.observing():
             if not deliberates:
-                await here.finish([without_logprobs(reply)] if here.scene.archive else ())
-            elif meeting := teams.meetings.get(internals.address(place.subject)):
+                await here.finish([without_logprobs(reply)] if here.attempt.archive else ())
+            elif meeting := teams.meetings.get(internals.address(scope.subject)):
                 free = {"usage": RequestUsage(0, 0)} if request.read(reply).cached else {}
                 meeting.deliberation.append((here, reply.model_copy(update=free)))
         if not streamed:

@@ -17,7 +17,7 @@ from riskwake.replay.sampling import Sample, Sampling
 from riskwake_autogen import internals
 from riskwake_autogen.intercept import Invoked
 from riskwake_autogen.messages import reading_of
-from riskwake_autogen.place import Place
+from riskwake_autogen.scope import Scope
 
 
 def model_name(client: object) -> str:
@@ -36,7 +36,7 @@ def _is_a(client: object, name: str) -> bool:
 
 
 class Request(ChatRequest[LLMMessage, CreateResult]):
-    def __init__(self, here: Place, invoked: Invoked, *, streamed: bool) -> None:
+    def __init__(self, here: Scope, invoked: Invoked, *, streamed: bool) -> None:
         client, call = _behind_caches(invoked.owner), invoked.kwargs
         options = {**internals.client_options(client), **(call.get("extra_create_args") or {})}
         tools = [*call.get("tools", ()), *(options.get("tools") or ())]
@@ -53,7 +53,7 @@ class Request(ChatRequest[LLMMessage, CreateResult]):
         self._own_words = here.parent is not None and not here.parent.frame.resumable
 
     def sampling(self, *, makes_step: bool) -> Sampling[LLMMessage, CreateResult]:
-        here, authors = self._here, self._here.scene.authors
+        here, authors = self._here, self._here.attempt.authors
         return Sampling(
             here.recorder,
             here.agent,
@@ -61,7 +61,7 @@ class Request(ChatRequest[LLMMessage, CreateResult]):
             edges=here.edges() if makes_step else None,
             senders={s: authors[s] for s in here.tails if authors.get(s, here.agent) != here.agent},
             input=self.text(self.prompt[-1]) if self.prompt and self._own_words else None,
-            is_news=here.scene.is_news,
+            is_news=here.attempt.is_news,
             on_step=lambda step, reply: here.adopt(step),
         )
 

@@ -107,14 +107,14 @@ def _holders_of_state(part: Part) -> Iterator[object]:
         yield parts.attributes(part.owner)  # which a watched agent shares with the bare one
 
 
-async def restore(state: Iterable[Saved], twins: Mapping[int, Any] | None = None) -> None:
-    """With `twins`, onto the copies that it gives for the ids of the originals."""
-    originals = {id(twin): original for original, twin in (twins or {}).items()}
+async def restore(state: Iterable[Saved], clones: Mapping[int, Any] | None = None) -> None:
+    """With `clones`, onto the copies that it gives for the ids of the originals."""
+    originals = {id(clone): original for original, clone in (clones or {}).items()}
     for (owner, aspect), snapshot, changed in state:
-        if twins:
-            changed = {twin: changed.get(original, set()) for twin, original in originals.items()}
+        if clones:
+            changed = {clone: changed.get(original, set()) for clone, original in originals.items()}
         await _write(
-            Part(twins[id(owner)] if twins else owner, aspect), snapshot.restore(), changed
+            Part(clones[id(owner)] if clones else owner, aspect), snapshot.restore(), changed
         )
 
 

@@ -13,7 +13,7 @@ from autogen_core.models import CreateResult
 from riskwake_autogen import internals
 from riskwake_autogen.intercept import Invoked, bound
 from riskwake_autogen.messages import signals_of, without_logprobs
-from riskwake_autogen.place import Place
+from riskwake_autogen.scope import Scope
 from riskwake_autogen.state import Part
 from riskwake_autogen.streams import holding_back, is_token
 
@@ -22,13 +22,13 @@ from riskwake_autogen.streams import holding_back, is_token
 class Meeting:
     """One run of one team."""
 
-    place: Place
+    scope: Scope
     handlers: set[asyncio.Task[Any]] = field(default_factory=set)
     failed: bool = False
     """After the first error, the runtime's shutdown makes more."""
     heard: tuple[str, ...] = ()
     """The orchestrator's last step, and those since."""
-    deliberation: list[tuple[Place, CreateResult]] = field(default_factory=list)
+    deliberation: list[tuple[Scope, CreateResult]] = field(default_factory=list)
     """The orchestrator's model calls towards its next message."""
 
 
@@ -36,16 +36,16 @@ meetings: dict[internals.Address, Meeting] = {}
 """A runtime that the app started itself inherits no context from the call."""
 
 
-def on_run(place: Place, invoked: Invoked) -> Any:
+def on_run(scope: Scope, invoked: Invoked) -> Any:
     # The team is not at rest until its stream ends.
-    return invoked() if place.outlived else holding_back(TaskResult, _run(place, invoked))
+    return invoked() if scope.outlived else holding_back(TaskResult, _run(scope, invoked))
 
 
-async def _run(place: Place, invoked: Invoked) -> AsyncGenerator[Any, None]:
+async def _run(scope: Scope, invoked: Invoked) -> AsyncGenerator[Any, None]:
     team = invoked.owner
     if internals.is_running(team):
         await anext(invoked())  # AutoGen's own refusal
-    with place.enter("team", team.name, parallel=place.kind == "team", resumable=True) as here:
+    with scope.enter("team", team.name, parallel=scope.kind == "team", resumable=True) as here:
         if here.replays:
             for item in await here.replay():
                 yield item
@@ -58,12 +58,12 @@ async def _run(place: Place, invoked: Invoked) -> AsyncGenerator[Any, None]:
                 if not is_token(item):
                     outputs.append(item)
                 yield item
-        origins = (here.scene.origins.get(getattr(m, "id", "")) for m in reversed(outputs))
+        origins = (here.attempt.origins.get(getattr(m, "id", "")) for m in reversed(outputs))
         here.tails = next(filter(None, origins), here.heads)
         await here.finish(outputs)
 
 
-async def _meet(here: Place, invoked: Invoked) -> AsyncGenerator[Any, None]:
+async def _meet(here: Scope, invoked: Invoked) -> AsyncGenerator[Any, None]:
     address = internals.address(here.subject)
     meeting = meetings[address] = Meeting(here, heard=here.heads)
     internals.forget_errors(here.subject)
@@ -81,14 +81,14 @@ async def _meet(here: Place, invoked: Invoked) -> AsyncGenerator[Any, None]:
         if meetings.get(address) is meeting:
             del meetings[address]
         internals.forget_errors(here.subject)
-    here.scene.raise_if_ended()
+    here.attempt.raise_if_ended()
 
 
 async def _settle(meeting: Meeting) -> None:
     """When an agent raises, AutoGen leaves its parallel siblings running."""
-    here, scene = meeting.place, meeting.place.scene
+    here, attempt = meeting.scope, meeting.scope.attempt
     here.release_children()
-    if scene.people_asked:
+    if attempt.people_asked:
         here.recorder.unsound = "a person had been asked, and had not answered"
     elif meeting.failed and internals.stops_for_good(here.subject):
         here.recorder.unsound = "the team's runtime stops at an error, and is the app's to start"
@@ -103,7 +103,7 @@ def handling(handle: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[A
         address = internals.team_address(handler)
         if (meeting := meetings.get(address)) is None or (task := asyncio.current_task()) is None:
             return await bound(handle, handler)(message, ctx)
-        here = meeting.place
+        here = meeting.scope
         internals.forget_speakers(handler, message)
         meeting.handlers.add(task)
         try:
@@ -114,7 +114,7 @@ def handling(handle: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[A
             meeting.failed = True
             raise
         except BaseException as error:
-            if not here.scene.ended_by(error):
+            if not here.attempt.ended_by(error):
                 raise
             # The runtime would swallow it, and leave the team's stream waiting for ever.
             if meetings.get(address) is meeting:
@@ -125,53 +125,53 @@ def handling(handle: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[A
     return hooked
 
 
-def _record_failure(place: Place, error: Exception) -> None:
-    with place.recorder.observing(), place.enter("note", "failure") as here:
-        here.begin_from(step.id for step in place.recorder.steps[-1:])
-        if place.scene.is_news(error):
+def _record_failure(scope: Scope, error: Exception) -> None:
+    with scope.recorder.observing(), scope.enter("note", "failure") as here:
+        here.begin_from(step.id for step in scope.recorder.steps[-1:])
+        if scope.attempt.is_news(error):
             here.record(here.agent, str(error), error=type(error).__name__)
 
 
-async def on_selection(place: Place, invoked: Invoked) -> Any:
+async def on_selection(scope: Scope, invoked: Invoked) -> Any:
     """Kept choices stand, the one of the suspect among them: a selector might choose another."""
-    if place.kind != "team":
+    if scope.kind != "team":
         return await invoked()
-    with place.enter("selection") as here:
+    with scope.enter("selection") as here:
         if here.replays:
             return (await here.replay())[0]
         speakers = await here.run(invoked)
-        await here.finish([speakers], [Part(place.subject, "manager")])
+        await here.finish([speakers], [Part(scope.subject, "manager")])
         return speakers
 
 
-async def on_condition(place: Place, invoked: Invoked) -> Any:
-    if place.kind != "team":
-        return await on_own_method(place, invoked)
-    with place.enter("condition") as here:
+async def on_condition(scope: Scope, invoked: Invoked) -> Any:
+    if scope.kind != "team":
+        return await on_own_method(scope, invoked)
+    with scope.enter("condition") as here:
         if here.replays:
             return (await here.replay())[0]
         if (stop := await here.run(on_own_method, here, invoked)) is None:
-            await here.finish([None], [Part(place.subject, "conditions")])
+            await here.finish([None], [Part(scope.subject, "conditions")])
         return stop
 
 
-async def on_own_method(place: Place, invoked: Invoked) -> Any:
-    return await place.changing(invoked.owner, invoked)
+async def on_own_method(scope: Scope, invoked: Invoked) -> Any:
+    return await scope.changing(invoked.owner, invoked)
 
 
-def on_switch_reset(place: Place, invoked: Invoked) -> Any:
+def on_switch_reset(scope: Scope, invoked: Invoked) -> Any:
     """However a team ends, it resets its conditions, and so forgets that the user stopped it."""
-    place.scene.stopped_from_outside |= internals.is_set(invoked.owner)
+    scope.attempt.stopped_from_outside |= internals.is_set(invoked.owner)
     return invoked()
 
 
-async def on_thread_update(place: Place, invoked: Invoked) -> None:
+async def on_thread_update(scope: Scope, invoked: Invoked) -> None:
     """MagenticOne's orchestrator speaks too: each of its messages is a step."""
     await invoked()
-    if place.kind != "team" or not (meeting := meetings.get(internals.address(place.subject))):
+    if scope.kind != "team" or not (meeting := meetings.get(internals.address(scope.subject))):
         return
-    origins = place.scene.origins
-    with place.recorder.observing():
+    origins = scope.attempt.origins
+    with scope.recorder.observing():
         for message in invoked.argument(0, "messages"):
             if message.id not in origins:
                 meeting.heard = origins[message.id] = await _announce(meeting, message)
@@ -180,7 +180,7 @@ async def on_thread_update(place: Place, invoked: Invoked) -> None:
 
 
 async def _announce(meeting: Meeting, message: Any) -> tuple[str, ...]:
-    with meeting.place.enter("note", "message") as here:
+    with meeting.scope.enter("note", "message") as here:
         if here.replays:
             await here.replay()
             return here.tails

@@ -14,7 +14,7 @@ from riskwake.replay.tool_call import declaration
 from riskwake.replay.value_key import ValueKey
 from riskwake_autogen import internals
 from riskwake_autogen.intercept import Invoked
-from riskwake_autogen.place import Place
+from riskwake_autogen.scope import Scope
 from riskwake_autogen.streams import holding_back, is_token, last, stream_of
 
 CODE_TOOL = "execute_code"
@@ -29,47 +29,47 @@ class _Use(NamedTuple):
     workbench: object = None
 
 
-def on_workbench(place: Place, invoked: Invoked) -> Any:
-    if _needs_no_step(place, invoked.argument(0, "name")):
+def on_workbench(scope: Scope, invoked: Invoked) -> Any:
+    if _needs_no_step(scope, invoked.argument(0, "name")):
         return invoked()
-    return last(_through_workbench(place, invoked, invoked.as_stream()))
+    return last(_through_workbench(scope, invoked, invoked.as_stream()))
 
 
-def on_workbench_stream(place: Place, invoked: Invoked) -> Any:
-    if _needs_no_step(place, invoked.argument(0, "name")):
+def on_workbench_stream(scope: Scope, invoked: Invoked) -> Any:
+    if _needs_no_step(scope, invoked.argument(0, "name")):
         return invoked()
-    return holding_back(ToolResult, _through_workbench(place, invoked, invoked.stream()))
+    return holding_back(ToolResult, _through_workbench(scope, invoked, invoked.stream()))
 
 
-def on_tool(place: Place, invoked: Invoked) -> Any:
-    if _is_accounted_for(place, invoked.owner):
+def on_tool(scope: Scope, invoked: Invoked) -> Any:
+    if _is_accounted_for(scope, invoked.owner):
         return invoked()
-    return last(_directly(place, invoked, invoked.as_stream()))
+    return last(_directly(scope, invoked, invoked.as_stream()))
 
 
-def on_tool_stream(place: Place, invoked: Invoked) -> Any:
-    if _is_accounted_for(place, invoked.owner):
+def on_tool_stream(scope: Scope, invoked: Invoked) -> Any:
+    if _is_accounted_for(scope, invoked.owner):
         return invoked()
-    return _directly(place, invoked, invoked.stream())
+    return _directly(scope, invoked, invoked.stream())
 
 
-def on_code(place: Place, invoked: Invoked) -> Any:
-    part_of_a_call = place.kind == "tool" or place.outlived
-    if isinstance(place.subject, CodeExecutor) or (
-        part_of_a_call and not _has_effects(place, CODE_TOOL, undeclared=place.outlived)
+def on_code(scope: Scope, invoked: Invoked) -> Any:
+    part_of_a_call = scope.kind == "tool" or scope.outlived
+    if isinstance(scope.subject, CodeExecutor) or (
+        part_of_a_call and not _has_effects(scope, CODE_TOOL, undeclared=scope.outlived)
     ):
         return invoked()
     use = _Use(CODE_TOOL, invoked.argument(0, "code_blocks"), invoked.owner)
-    return last(_use(place, use, invoked.as_stream()))
+    return last(_use(scope, use, invoked.as_stream()))
 
 
-async def note_failures(place: Place, event: ToolCallExecutionEvent) -> None:
+async def note_failures(scope: Scope, event: ToolCallExecutionEvent) -> None:
     """Calls that never reached a tool: it does not exist, or the arguments were not JSON."""
     for result in event.content:
-        if result.is_error and result.call_id not in place.call_ids:
+        if result.is_error and result.call_id not in scope.call_ids:
             with (
-                place.recorder.observing(),
-                place.enter("note", result.name, parallel=True) as here,
+                scope.recorder.observing(),
+                scope.enter("note", result.name, parallel=True) as here,
             ):
                 if here.replays:
                     await here.replay()
@@ -80,56 +80,56 @@ async def note_failures(place: Place, event: ToolCallExecutionEvent) -> None:
                 await here.finish(())
 
 
-def _has_effects(place: Place, name: str, *, undeclared: bool) -> bool:
-    declared = declaration(place.recorder, name)
+def _has_effects(scope: Scope, name: str, *, undeclared: bool) -> bool:
+    declared = declaration(scope.recorder, name)
     return undeclared if declared is None else declared != "repeat"
 
 
-def _needs_no_step(place: Place, name: str) -> bool:
-    if place.outlived:
-        return not _has_effects(place, name, undeclared=True)
+def _needs_no_step(scope: Scope, name: str) -> bool:
+    if scope.outlived:
+        return not _has_effects(scope, name, undeclared=True)
     # A workbench passes its call on, perhaps under another name, which may be the declared one.
-    return place.dispatches is not None and (
-        place.dispatches == name or not _has_effects(place, name, undeclared=False)
+    return scope.dispatches is not None and (
+        scope.dispatches == name or not _has_effects(scope, name, undeclared=False)
     )
 
 
-def _is_accounted_for(place: Place, tool: Any) -> bool:
-    if _needs_no_step(place, tool.name):
-        if not place.outlived:
-            place.subject, place.dispatches = tool, None
+def _is_accounted_for(scope: Scope, tool: Any) -> bool:
+    if _needs_no_step(scope, tool.name):
+        if not scope.outlived:
+            scope.subject, scope.dispatches = tool, None
         return True
-    return place.subject is tool or internals.is_handoff(place.subject, tool)
+    return scope.subject is tool or internals.is_handoff(scope.subject, tool)
 
 
 def _directly(
-    place: Place, invoked: Invoked, items: AsyncGenerator[Any, None]
+    scope: Scope, invoked: Invoked, items: AsyncGenerator[Any, None]
 ) -> AsyncGenerator[Any, None]:
-    return _use(place, _Use(invoked.owner.name, invoked.argument(0, "args"), invoked.owner), items)
+    return _use(scope, _Use(invoked.owner.name, invoked.argument(0, "args"), invoked.owner), items)
 
 
 async def _through_workbench(
-    place: Place, invoked: Invoked, items: AsyncGenerator[Any, None]
+    scope: Scope, invoked: Invoked, items: AsyncGenerator[Any, None]
 ) -> AsyncGenerator[Any, None]:
     name, arguments = invoked.argument(0, "name"), invoked.argument(1, "arguments")
     use = _Use(name, arguments or {}, None, invoked.argument(3, "call_id"), invoked.owner)
     try:
-        async with aclosing(_use(place, use, items)) as outputs:
+        async with aclosing(_use(scope, use, items)) as outputs:
             async for output in outputs:
                 yield output
     except BaseException as error:
-        if not place.scene.ended_by(error):
+        if not scope.attempt.ended_by(error):
             raise
         # An AssistantAgent would wait for ever on a call that raised. Its turn ends next.
         yield ToolResult(name=name, result=[TextResultContent(content=str(error))], is_error=True)
 
 
 async def _use(
-    place: Place, use: _Use, items: AsyncGenerator[Any, None]
+    scope: Scope, use: _Use, items: AsyncGenerator[Any, None]
 ) -> AsyncGenerator[Any, None]:
-    place.call_ids.add(use.id)
-    key = (use.name, ValueKey(use.arguments)) if place.recorder.recovers else use.name
-    with place.enter("tool", key, parallel=True) as here:
+    scope.call_ids.add(use.id)
+    key = (use.name, ValueKey(use.arguments)) if scope.recorder.recovers else use.name
+    with scope.enter("tool", key, parallel=True) as here:
         here.subject, here.dispatches = use.tool, use.name if use.tool is None else None
         source = (
             stream_of(_copied(await here.replay())) if here.replays else _perform(here, use, items)
@@ -140,7 +140,7 @@ async def _use(
 
 
 async def _perform(
-    here: Place, use: _Use, items: AsyncGenerator[Any, None]
+    here: Scope, use: _Use, items: AsyncGenerator[Any, None]
 ) -> AsyncGenerator[Any, None]:
     guard = here.guard(use.name, use.arguments, call_id=use.id)
     if guard.answered:
@@ -155,11 +155,11 @@ async def _perform(
                     outputs.append(item)
                 yield item
     except Exception as failure:
-        here.scene.is_news(failure)
+        here.attempt.is_news(failure)
         here.record_tool(guard, str(failure), type(failure).__name__)
         raise
     with here.recorder.observing():
-        outputs = _copied(outputs) if here.scene.archive else outputs
+        outputs = _copied(outputs) if here.attempt.archive else outputs
         content, error = _told(outputs[-1] if outputs else None)
         here.record_tool(guard, content, error)
         await here.finish(outputs)

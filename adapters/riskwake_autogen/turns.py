@@ -11,26 +11,26 @@ from autogen_agentchat.messages import BaseChatMessage, ToolCallExecutionEvent
 from riskwake.replay.tool_call import GuardedCall, declaration
 from riskwake_autogen import internals, parts, tools
 from riskwake_autogen.intercept import Invoked
-from riskwake_autogen.place import Place, current_place
+from riskwake_autogen.scope import Scope, current_scope
 from riskwake_autogen.streams import holding_back, is_token, last, stream_of
 
 # Someone who joins late reads the whole history; older messages reach them through newer ones.
 _MAX_NEW_MESSAGES = 32
 
 
-def on_messages(place: Place, invoked: Invoked) -> Any:
-    if _is_no_new_turn(place, invoked.owner):
+def on_messages(scope: Scope, invoked: Invoked) -> Any:
+    if _is_no_new_turn(scope, invoked.owner):
         return invoked()
-    return last(_turn(place, invoked, invoked.as_stream()))
+    return last(_turn(scope, invoked, invoked.as_stream()))
 
 
-def on_messages_stream(place: Place, invoked: Invoked) -> Any:
+def on_messages_stream(scope: Scope, invoked: Invoked) -> Any:
     items = invoked.stream()
     if isinstance(invoked.owner, AssistantAgent):
         items = _noting_failed_calls(invoked.owner, items)
-    if _is_no_new_turn(place, invoked.owner):
+    if _is_no_new_turn(scope, invoked.owner):
         return items
-    return holding_back(Response, _turn(place, invoked, items))
+    return holding_back(Response, _turn(scope, invoked, items))
 
 
 async def _noting_failed_calls(
@@ -40,38 +40,38 @@ async def _noting_failed_calls(
     async with aclosing(items):
         async for item in items:
             is_own = isinstance(item, ToolCallExecutionEvent) and item.source == agent.name
-            here = current_place() if is_own else None
+            here = current_scope() if is_own else None
             if here and here.subject is agent and not (here.outlived or item.id in here.call_ids):
                 here.call_ids.add(item.id)  # a subclass's method passes the same event on
                 await tools.note_failures(here, item)
             yield item
 
 
-def on_approval(place: Place, invoked: Invoked) -> Any:
+def on_approval(scope: Scope, invoked: Invoked) -> Any:
     """A CodeExecutorAgent is about to ask its `approval_func`, if it has one."""
     name = invoked.owner.name
-    if internals.asks_approval(invoked.owner) and not _is_declared(place, name):
+    if internals.asks_approval(invoked.owner) and not _is_declared(scope, name):
         fix = f'Recovery(nodes={{"{name}": "repeat"}}) if its approval_func asks no person'
-        place.ask_person(place.recorder.new_id(), f"{name} asked for an approval", fix)
+        scope.ask_person(scope.recorder.new_id(), f"{name} asked for an approval", fix)
     return invoked()
 
 
-def _is_no_new_turn(place: Place, agent: Any) -> bool:
-    if place.outlived:
-        return not (place.recorder.guards(agent.name) or parts.acts_unseen(agent))
-    return place.subject is agent  # the same turn, through another of the agent's methods
+def _is_no_new_turn(scope: Scope, agent: Any) -> bool:
+    if scope.outlived:
+        return not (scope.recorder.guards(agent.name) or parts.acts_unseen(agent))
+    return scope.subject is agent  # the same turn, through another of the agent's methods
 
 
-def _is_declared(place: Place, name: str) -> bool:
-    return declaration(place.recorder, name, "nodes") is not None
+def _is_declared(scope: Scope, name: str) -> bool:
+    return declaration(scope.recorder, name, "nodes") is not None
 
 
 async def _turn(
-    place: Place, invoked: Invoked, items: AsyncGenerator[Any, None]
+    scope: Scope, invoked: Invoked, items: AsyncGenerator[Any, None]
 ) -> AsyncGenerator[Any, None]:
-    agent, in_team = invoked.owner, place.kind == "team"
-    resumable = parts.only_asks_and_calls(agent) and not place.recorder.guards(agent.name)
-    with place.enter("turn", agent.name, parallel=in_team, resumable=resumable) as here:
+    agent, in_team = invoked.owner, scope.kind == "team"
+    resumable = parts.only_asks_and_calls(agent) and not scope.recorder.guards(agent.name)
+    with scope.enter("turn", agent.name, parallel=in_team, resumable=resumable) as here:
         here.subject, here.agent = agent, agent.name
         if here.replays:
             source = stream_of(await here.replay())
@@ -84,13 +84,13 @@ async def _turn(
 
 
 class _Turn:
-    def __init__(self, here: Place, messages: Sequence[BaseChatMessage]) -> None:
+    def __init__(self, here: Scope, messages: Sequence[BaseChatMessage]) -> None:
         self._here, self._messages = here, messages
         self._step_id = here.recorder.new_id()
         self._is_person = isinstance(here.subject, UserProxyAgent)
 
     async def take(self, items: AsyncGenerator[Any, None]) -> AsyncGenerator[Any, None]:
-        here, scene = self._here, self._here.scene
+        here, attempt = self._here, self._here.attempt
         with here.recorder.observing():
             self._find_parents()
         await here.touch(here.subject)
@@ -100,21 +100,21 @@ class _Turn:
         else:
             source = here.iterate(items)
         outputs = []
-        scene.people_asked += self._is_person
+        attempt.people_asked += self._is_person
         try:
             async with aclosing(source):
                 async for item in source:
-                    scene.raise_if_ended()  # AutoGen takes a refused tool call for a result
+                    attempt.raise_if_ended()  # AutoGen takes a refused tool call for a result
                     if not is_token(item):
                         outputs.append(item)
                     yield item
         except Exception as error:
-            scene.raise_if_ended()
+            attempt.raise_if_ended()
             with here.recorder.observing():
                 self._record_failure(error)
             raise
         finally:
-            scene.people_asked -= self._is_person
+            attempt.people_asked -= self._is_person
         if response := next((o for o in reversed(outputs) if isinstance(o, Response)), None):
             with here.recorder.observing():
                 self._record(response.chat_message)
@@ -124,14 +124,14 @@ class _Turn:
                     guard.succeeded(text, here.frame.recording, copy=False)
 
     def _find_parents(self) -> None:
-        here, scene = self._here, self._here.scene
+        here, attempt = self._here, self._here.attempt
         # A message that no step of this run made stands for whatever led here.
         heard = [
             step
             for message in list(self._messages or ())[-_MAX_NEW_MESSAGES:]
-            for step in scene.origins.setdefault(message.id, here.heads)
+            for step in attempt.origins.setdefault(message.id, here.heads)
         ]
-        here.begin_from([*scene.last_turns.get(id(here.subject), ()), *heard] or here.heads)
+        here.begin_from([*attempt.last_turns.get(id(here.subject), ()), *heard] or here.heads)
 
     def _guard(self) -> GuardedCall | None:
         here, name = self._here, self._here.agent
@@ -142,14 +142,14 @@ class _Turn:
             self._step_id = guard.step_id
             return guard
         if parts.acts_unseen(here.subject) and not _is_declared(here, name):
-            here.scene.refuse_in_background(f"run {name}, which is not declared")
+            here.attempt.refuse_in_background(f"run {name}, which is not declared")
             here.own(self._step_id)
             here.recorder.witness(name, name, self._step_id)
         return None
 
     def _record(self, message: BaseChatMessage) -> None:
         """A step for the message, unless those within the turn already stand for it."""
-        here, origins, text = self._here, self._here.scene.origins, message.to_text()
+        here, origins, text = self._here, self._here.attempt.origins, message.to_text()
         summarises = isinstance(here.subject, AssistantAgent) and parts.only_asks_and_calls(
             here.subject
         )
@@ -168,11 +168,11 @@ class _Turn:
                 output_tokens=usage and usage.completion_tokens,
             )
         here.frame.speaker = id(here.subject)
-        origins[message.id] = here.scene.last_turns[id(here.subject)] = here.tails
+        origins[message.id] = here.attempt.last_turns[id(here.subject)] = here.tails
 
     def _record_failure(self, error: Exception) -> None:
         here = self._here
-        if here.scene.is_news(error):
+        if here.attempt.is_news(error):
             here.record(here.agent, str(error), id=self._step_id, error=type(error).__name__)
             # A reply that could not be used must be asked for again.
             for child in here.frame.children[-1:]:

@@ -30,11 +30,11 @@ from riskwake_langgraph.messages import as_messages, users_turn
 from riskwake_langgraph.relay import Relay, Withdrawn
 from riskwake_langgraph.saver import RewoundSaver
 from riskwake_langgraph.thread import address, namespace_of
-from riskwake_langgraph.trail import Trail
+from riskwake_langgraph.tracker import TaskTracker
 
 
 class GraphExecution:
-    trail: Trail
+    tracker: TaskTracker
 
     def __init__(
         self,
@@ -71,7 +71,7 @@ class GraphExecution:
         elif of.thread:
             has_acted = partial(must_save, recorder)
             self._rewound = RewoundSaver(of.thread, recorder.number, self._bounds, has_acted)
-        self.trail = Trail(
+        self.tracker = TaskTracker(
             recorder, self._root, of.call.host, of.computed, keeps_writes=recovers, hidden=of.hidden
         )
         if recovers:
@@ -94,11 +94,11 @@ class GraphExecution:
             self.paused = True
             raise
         finally:
-            self.trail.over = True
+            self.tracker.over = True
 
     def beginning(self, task: Task, frame: Frame) -> None:
-        if self.trail.keeps_writes:
-            with self.trail.lock:
+        if self.tracker.keeps_writes:
+            with self.tracker.lock:
                 self._relay.begin(task, frame)
 
     def exiting(self, loop: Loop, error: BaseException | None) -> None:
@@ -145,7 +145,7 @@ class GraphExecution:
         return None
 
     def fork(self, redo: Collection[str], *, background: bool = False) -> Self:
-        with self.trail.lock:
+        with self.tracker.lock:
             root = self._root.reopened(set(redo))
             if not background:
                 self._root.spare(root)
@@ -186,7 +186,7 @@ class GraphExecution:
 
     async def adopt(self) -> Iterable[Any]:
         of = self._of
-        if of.thread and of.thread.written_by > self.trail.recorder.number:
+        if of.thread and of.thread.written_by > self.tracker.recorder.number:
             raise RuntimeError("a later re-run has been saved to the thread")
         if self._rewound is not None:
             commit = self._rewound.commit(of.is_async)
@@ -256,7 +256,7 @@ def on_loop_exit(loop: Any, *args: Any) -> Interception | None:
 
 
 def _exit(execution: GraphExecution, loop: Any, args: tuple[Any, ...]) -> Interception:
-    recorder = execution.trail.recorder
+    recorder = execution.tracker.recorder
     if recorder.number:
         with recorder.observing():
             Loop(loop).save_deltas_whole()

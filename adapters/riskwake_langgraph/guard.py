@@ -55,7 +55,7 @@ def key_of(value: Any) -> ValueKey:
 
 def _own(turn: Turn, step_id: str) -> None:
     if turn.recorder.recovers and not turn.covered:
-        with turn.trail.lock:
+        with turn.tracker.lock:
             turn.frame.own(step_id)
 
 

@@ -205,8 +205,8 @@ class Loop:
     def stand_in(self) -> Any:
         """For a look-up in the cache that leaves the real tasks unanswered."""
         tasks = list(self._loop.tasks.values())
-        twins = {t.id: SimpleNamespace(id=t.id, cache_key=t.cache_key, writes=[]) for t in tasks}
-        return SimpleNamespace(cache=self._loop.cache, tasks=twins)
+        clones = {t.id: SimpleNamespace(id=t.id, cache_key=t.cache_key, writes=[]) for t in tasks}
+        return SimpleNamespace(cache=self._loop.cache, tasks=clones)
 
     def save_deltas_whole(self) -> None:
         """With `durability="exit"` a `DeltaChannel` hangs its changes on the turn's first

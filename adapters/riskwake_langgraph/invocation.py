@@ -58,13 +58,13 @@ async def invocation_of(
 ) -> Invocation | None:
     """None where the call is part of another watched run, or is one that LangGraph will refuse."""
     if outer := current_turn():
-        outer.trail.host(watcher.settings)
+        outer.tracker.host(watcher.settings)
         return None
     with watcher.contained():
         effective = internals.effective_config(graph, config)
         execution = effective["configurable"].get(internals.EXECUTION_KEY)
-        if execution and execution.trail.recorder.active:
-            execution.trail.host(watcher.settings)
+        if execution and execution.tracker.recorder.active:
+            execution.tracker.host(watcher.settings)
             return None
         nested = internals.is_subgraph_call(effective)
         saver = None if nested else internals.saver_of(graph, effective)

@@ -28,7 +28,7 @@ class Observer:
         self._turn, self._task, self._started = turn, task, time.time_ns()
         self._given = dict(fields_of(task.input))
         self._last_items = last_items(task.input)
-        checked = turn.trail.keeps_writes and task.name != START
+        checked = turn.tracker.keeps_writes and task.name != START
         self._input_check = InputCheck(task) if checked else None
 
     def finish(self, error: BaseException | None, guard: Guard | None) -> None:
@@ -42,13 +42,13 @@ class Observer:
             if guard:
                 guard.raised(error)
             is_failure = isinstance(error, Exception) and not isinstance(error, GraphBubbleUp)
-            if is_failure and turn.trail.is_news(error):
+            if is_failure and turn.tracker.is_news(error):
                 self._record(str(error), error=type(error).__name__, **step_id)
             return
 
-        if turn.trail.keeps_writes:
+        if turn.tracker.keeps_writes:
             frame.passed_on = {key for key, value in updates if value is self._given.get(key)}
-            turn.trail.unsaved[self._task.id] = frame
+            turn.tracker.unsaved[self._task.id] = frame
         if guard:
             guard.succeeded(dict(updates), writes)
         if self._task.name != START:
@@ -58,15 +58,15 @@ class Observer:
         turn, frame = self._turn, self._turn.frame
         spoke = frame.tails != frame.heads
         messages, rest = self._news(updates)
-        traced = TracedUpdates(updates, self._task.process_outputs, turn.trail.hidden)
+        traced = TracedUpdates(updates, self._task.process_outputs, turn.tracker.hidden)
         for channel, message in messages:
             shown = traced.message(channel, message)
             if isinstance(message, ToolMessage) and self._ran_by_hand(message):
                 self._record_tool(message, None if shown is None else shown.content)
             elif not spoke:
                 self._record_message(message, shown)
-            elif turn.trail.provenance.source(message) is None:
-                turn.trail.provenance.alias(message, frame.tails[-1])
+            elif turn.tracker.provenance.source(message) is None:
+                turn.tracker.provenance.alias(message, frame.tails[-1])
         if step_id or (rest and not spoke and not messages):
             said = {channel: traced.value(channel) for channel in rest}
             self._record(said[rest[0]] if len(rest) == 1 else said, **step_id)
@@ -106,7 +106,7 @@ class Observer:
 
     def _ran_by_hand(self, message: ToolMessage) -> bool:
         """The node answers a tool call, and no tool that we can guard gave that answer."""
-        frame, provenance = self._turn.frame, self._turn.trail.provenance
+        frame, provenance = self._turn.frame, self._turn.tracker.provenance
         asker = provenance.asker(message.tool_call_id)
         if asker is None or provenance.answered(message.tool_call_id) or frame.children:
             return False
@@ -117,7 +117,7 @@ class Observer:
 
     def _record_tool(self, message: ToolMessage, content: Any) -> None:
         turn = self._turn
-        asker = turn.trail.provenance.asker(message.tool_call_id)
+        asker = turn.tracker.provenance.asker(message.tool_call_id)
         assert asker is not None
         call = next(call for call in asker.tool_calls if call.id == message.tool_call_id)
         step = turn.record(
@@ -142,5 +142,5 @@ class Observer:
             for item in value[-32:]
             if isinstance(item, BaseMessage) and item is not message
         ]
-        edges = turn.edges(turn.trail.provenance.edges(turn.agent, read) if message else ())
+        edges = turn.edges(turn.tracker.provenance.edges(turn.agent, read) if message else ())
         turn.record(turn.agent, content, message, edges=edges, started_ns=self._started, **fields)

@@ -73,7 +73,7 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
         ) or bool(options.get("prompt_cache_options"))
 
     def sampling(self) -> Sampling[BaseMessage, ChatResult]:
-        turn, prompt, provenance = self.turn, self.prompt, self.turn.trail.provenance
+        turn, prompt, provenance = self.turn, self.prompt, self.turn.tracker.provenance
         edges = turn.edges(provenance.edges(turn.agent, prompt), for_model=True)
         parents = (provenance[edge.parent] for edge in edges)
         return Sampling(
@@ -83,7 +83,7 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
             edges=edges,
             senders={p.id: p.agent for p in parents if p.kind == "agent" and p.agent != turn.agent},
             input=self.text(prompt[-1]) if prompt and not provenance.source(prompt[-1]) else None,
-            is_news=turn.trail.is_news,
+            is_news=turn.tracker.is_news,
             on_step=self._adopt,
         )
 
@@ -113,7 +113,7 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
         """Where agents share their messages, a prompt often ends in another agent's reply."""
         if message is not self.prompt[-1] or message.response_metadata:
             return False
-        return "prefix" in message.additional_kwargs or not self.turn.trail.provenance.source(
+        return "prefix" in message.additional_kwargs or not self.turn.tracker.provenance.source(
             message
         )
 

@@ -8,29 +8,29 @@ from riskwake_langgraph.intercept import Interception, Result
 from riskwake_langgraph.internals import EXECUTION_KEY, RETURN, Loop, Task
 from riskwake_langgraph.messages import comparable
 from riskwake_langgraph.observer import Observer
-from riskwake_langgraph.trail import Trail
+from riskwake_langgraph.tracker import TaskTracker
 from riskwake_langgraph.turn import Turn, current_turn
 
 
-def _trail(configurable: dict[str, Any]) -> Trail | None:
+def _tracker(configurable: dict[str, Any]) -> TaskTracker | None:
     if execution := configurable.get(EXECUTION_KEY):
-        return execution.trail if execution.trail.matters else None
+        return execution.tracker if execution.tracker.matters else None
     # A graph that a node invokes on a thread of its own gets none of our config.
     turn = current_turn()
-    return turn.trail if turn else None
+    return turn.tracker if turn else None
 
 
 def on_task(raw: Any, *args: Any, **kwargs: Any) -> Interception | None:
-    if (trail := _trail(raw.config["configurable"])) is None:
+    if (tracker := _tracker(raw.config["configurable"])) is None:
         return None
-    with trail.recorder.observing():
-        return _run(trail, Task(raw), ((raw, *args), kwargs))
+    with tracker.recorder.observing():
+        return _run(tracker, Task(raw), ((raw, *args), kwargs))
     return None
 
 
 def on_writes(loop: Any, task_id: str, writes: Any, /, **kwargs: Any) -> Interception | None:
-    trail = _trail(Loop(loop).configurable)
-    frame = trail.unsaved.pop(task_id, None) if trail and not trail.over else None
+    tracker = _tracker(Loop(loop).configurable)
+    frame = tracker.unsaved.pop(task_id, None) if tracker and not tracker.over else None
     return _keep(frame, ((loop, task_id, writes), kwargs)) if frame else None
 
 
@@ -41,36 +41,38 @@ def _keep(frame: Frame, call: tuple[tuple[Any, ...], dict[str, Any]]) -> Interce
 
 
 def on_cache_lookup(loop: Any) -> Interception | None:
-    trail = _trail(Loop(loop).configurable) if loop.cache is not None else None
-    return _look_up(trail, loop) if trail else None
+    tracker = _tracker(Loop(loop).configurable) if loop.cache is not None else None
+    return _look_up(tracker, loop) if tracker else None
 
 
-def _look_up(trail: Trail, loop: Any) -> Interception:
-    if trail.recorder.number:  # the cache may hold the failed attempt's answers: look, but run
+def _look_up(tracker: TaskTracker, loop: Any) -> Interception:
+    if tracker.recorder.number:  # the cache may hold the failed attempt's answers: look, but run
         hits = yield (Loop(loop).stand_in(),), {}
-        trail.cache_hits.update(task.id for task in hits.value or ())
+        tracker.cache_hits.update(task.id for task in hits.value or ())
         return Result(())
     result = yield (loop,), {}
     for raw in result.value or ():
-        with trail.recorder.observing():
+        with tracker.recorder.observing():
             task = Task(raw)
-            turn = _begin(trail, task)
+            turn = _begin(tracker, task)
             Observer(turn, task).finish(None, None)
-            trail.end(task, turn.frame, list(task.writes))
+            tracker.end(task, turn.frame, list(task.writes))
     return result
 
 
-def _begin(trail: Trail, task: Task) -> Turn:
+def _begin(tracker: TaskTracker, task: Task) -> Turn:
     outer = current_turn()
-    if outer is None or outer.trail is not trail:
-        outer = Turn(trail, trail.by_namespace.get(task.parent_namespace, trail.root))
+    if outer is None or outer.tracker is not tracker:
+        outer = Turn(tracker, tracker.by_namespace.get(task.parent_namespace, tracker.root))
     bound = outer.in_tool or EXECUTION_KEY not in task.configurable
-    return Turn(trail, trail.begin(task, outer.frame, bound=bound), covered=outer.covered)
+    return Turn(tracker, tracker.begin(task, outer.frame, bound=bound), covered=outer.covered)
 
 
-def _run(trail: Trail, task: Task, call: tuple[tuple[Any, ...], dict[str, Any]]) -> Interception:
-    turn = _begin(trail, task)
-    frame, recorder = turn.frame, trail.recorder
+def _run(
+    tracker: TaskTracker, task: Task, call: tuple[tuple[Any, ...], dict[str, Any]]
+) -> Interception:
+    turn = _begin(tracker, task)
+    frame, recorder = turn.frame, tracker.recorder
     try:
         if execution := task.configurable.get(EXECUTION_KEY):
             with recorder.observing():
@@ -81,9 +83,9 @@ def _run(trail: Trail, task: Task, call: tuple[tuple[Any, ...], dict[str, Any]])
                 if frame.handled_error
                 else _write(task, frame.replay)
             )
-        frame.cached = task.id in trail.cache_hits and turn.agent not in trail.computed
+        frame.cached = task.id in tracker.cache_hits and turn.agent not in tracker.computed
         if not recorder.number:
-            trail.computed.add(turn.agent)
+            tracker.computed.add(turn.agent)
         observer = None
         with recorder.observing():
             observer = Observer(turn, task)
@@ -103,7 +105,7 @@ def _run(trail: Trail, task: Task, call: tuple[tuple[Any, ...], dict[str, Any]])
         return result
     finally:
         with recorder.observing():
-            trail.end(task, frame, list(task.writes))
+            tracker.end(task, frame, list(task.writes))
 
 
 def _stops_at_a_limit(task: Task) -> bool:

@@ -31,10 +31,10 @@ def on_tool(tool: BaseTool, /, tool_input: Any, *args: Any, **kwargs: Any) -> In
 def _turn_in(config: Any) -> Turn | None:
     """A plain thread inherits no context, but its caller may have passed the config on."""
     configurable = (config or {}).get("configurable") or {}
-    if (execution := configurable.get(EXECUTION_KEY)) is None or not execution.trail.matters:
+    if (execution := configurable.get(EXECUTION_KEY)) is None or not execution.tracker.matters:
         return None
-    frame = execution.trail.by_namespace.get(configurable.get("checkpoint_ns"))
-    return frame and Turn(execution.trail, frame)
+    frame = execution.tracker.by_namespace.get(configurable.get("checkpoint_ns"))
+    return frame and Turn(execution.tracker, frame)
 
 
 def _use(
@@ -48,7 +48,7 @@ def _use(
             arguments = own_arguments(tool, tool_input)
             injected = _injected_state(tool_input, arguments, call_id)
         nature = nature_of(tool) if turn.recorder.recovers else None
-        asker = turn.trail.provenance.asker(call_id)
+        asker = turn.tracker.provenance.asker(call_id)
         edges = [Edge(parent=asker.id, evidence="call")] if asker else turn.edges()
     guard = Guard(
         turn, "tools", tool.name, arguments, call_id=call_id, hidden=injected, nature=nature
@@ -70,7 +70,7 @@ def _use(
             guard.raised(result.error)
             if isinstance(result.error, GraphBubbleUp) or not isinstance(result.error, Exception):
                 return result
-            turn.trail.is_news(result.error)
+            turn.tracker.is_news(result.error)
             content, error = str(result.error), type(result.error).__name__
         else:
             content, error = _told(result.value)

@@ -12,12 +12,12 @@ from riskwake.adapter import AttemptEnded, Edge, Recorder, Step, speaker
 from riskwake_langgraph.frames import Frame
 
 if TYPE_CHECKING:
-    from riskwake_langgraph.trail import Trail
+    from riskwake_langgraph.tracker import TaskTracker
 
 
 @dataclass(frozen=True)
 class Turn:
-    trail: Trail
+    tracker: TaskTracker
     frame: Frame
     in_tool: bool = False
     in_model: bool = False
@@ -26,7 +26,7 @@ class Turn:
 
     @property
     def recorder(self) -> Recorder:
-        return self.trail.recorder
+        return self.tracker.recorder
 
     @property
     def agent(self) -> str:
@@ -56,12 +56,12 @@ class Turn:
 
     def adopt(self, step: Step, message: BaseMessage | None = None) -> None:
         """Makes a recorded step this task's."""
-        with self.trail.lock:
+        with self.tracker.lock:
             self.frame.own(step.id)
             if step.model:
                 self.frame.replies.add(step.id)
             self.frame.advance({edge.parent for edge in step.edges}, (step.id,))
-            self.trail.provenance.add(step, message)
+            self.tracker.provenance.add(step, message)
 
     def end_attempt(self, reason: str) -> NoReturn:
         self.recorder.ended = reason
@@ -84,4 +84,4 @@ def current_turn(*, even_withdrawn: bool = False) -> Turn | None:
     turn = speaker.get()
     if not isinstance(turn, Turn) or any(frame.kept for frame in turn.frame.lineage()):
         return None
-    return turn if (turn.trail.matters if even_withdrawn else turn.recorder.active) else None
+    return turn if (turn.tracker.matters if even_withdrawn else turn.recorder.active) else None

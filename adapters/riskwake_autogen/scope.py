@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
 
-from riskwake.adapter import Barrier, Entry, Step, ToolCall, speaker
+from riskwake.adapter import Barrier, Step, speaker
 from riskwake.replay.frames import Frame
 from riskwake.replay.journal import Journal
 from riskwake_autogen import parts, state
+from riskwake_autogen.attempt import AttemptContext
 from riskwake_autogen.own_state import noting_changes
-from riskwake_autogen.scene import Scene
 from riskwake_autogen.state import Part, Saved
 
 T = TypeVar("T")
@@ -21,10 +21,10 @@ class Recording(NamedTuple):
     """Of all that the work touched, as it left it."""
 
 
-class Place(Journal):
-    def __init__(self, scene: Scene, frame: Frame, parent: Self | None = None) -> None:
-        super().__init__(scene.recorder, frame, parent)
-        self.scene = scene
+class Scope(Journal):
+    def __init__(self, attempt: AttemptContext, frame: Frame, parent: Self | None = None) -> None:
+        super().__init__(attempt.recorder, frame, parent)
+        self.attempt = attempt
         self.subject: Any = None
         """The team, agent or tool that is running."""
         self.dispatches: str | None = None
@@ -49,7 +49,7 @@ class Place(Journal):
         return self._over and self.kind != "team" and self.recorder.ended is not None
 
     def _child(self, frame: Frame) -> Self:
-        return type(self)(self.scene, frame, self)
+        return type(self)(self.attempt, frame, self)
 
     def _left(self, child: Self) -> None:
         child._over = True
@@ -94,7 +94,7 @@ class Place(Journal):
 
     async def changing(self, owner: object, work: Callable[[], Awaitable[T]]) -> T:
         """Runs a method of a model context or a condition, and notes which fields it changes."""
-        archive = self.scene.archive
+        archive = self.attempt.archive
         if archive is None or parts.is_autogens(owner):
             return await work()
         return await noting_changes(work(), parts.attributes(owner), archive.changed[id(owner)])
@@ -102,37 +102,39 @@ class Place(Journal):
     def adopt(self, step: Step) -> Step:
         super().adopt(step)
         if step.kind == "agent":
-            self.scene.authors[step.id] = step.agent
+            self.attempt.authors[step.id] = step.agent
         if self.parent is not None:
             self.parent.said = step.content
         return step
 
     def ask_person(self, step_id: str, reason: str, fix: str | None = None) -> None:
         """Call before a person is asked: what led to the question, and the answer, must stand."""
-        self.scene.refuse_in_background("ask a person")
+        self.attempt.refuse_in_background("ask a person")
         self.own(step_id)
-        self.scene.barriers.append(
+        self.attempt.barriers.append(
             Barrier(step_id=step_id, name=self.agent, reason=reason, fix=fix)
         )
         self.recorder.changed(f"{self.agent} asked a person")
 
     async def touch(self, member: object) -> None:
         """Call before an agent or a team may change."""
-        scene = self.scene
-        if scene.twins is not None and not any(member is twin for twin in scene.twins.values()):
-            scene.refuse_in_background("reach an agent that is the app's own")
-        if scene.archive is None or self.recorder.unsound:
+        attempt = self.attempt
+        if attempt.clones is not None and not any(
+            member is clone for clone in attempt.clones.values()
+        ):
+            attempt.refuse_in_background("reach an agent that is the app's own")
+        if attempt.archive is None or self.recorder.unsound:
             return
         with self.recorder.observing():
             members = parts.members(member)
             self.recorder.unsound = parts.obstacle(members)
             found = [] if self.recorder.unsound else list(state.parts_of(members))
-            await scene.archive.admit(found)
+            await attempt.archive.admit(found)
             for part in found:
                 self._note(part)
 
     async def finish(self, outputs: Sequence[Any], changed: Iterable[Part] = ()) -> None:
-        archive, recording = self.scene.archive, Recording((), ())
+        archive, recording = self.attempt.archive, Recording((), ())
         if archive is not None and not self.recorder.unsound:
             with self.recorder.observing():
                 touched = (*self._touched.values(), *changed)
@@ -146,11 +148,11 @@ class Place(Journal):
         self.tails = self.frame.tails
         for frame in self.frame.walk():
             if frame.speaker is not None:
-                self.scene.last_turns[frame.speaker] = frame.tails
+                self.attempt.last_turns[frame.speaker] = frame.tails
         return await self.repeat(self.frame.recording)
 
     async def repeat(self, recording: Recording) -> Sequence[Any]:
-        await restore_or_end(self.scene, recording.state)
+        await restore_or_end(self.attempt, recording.state)
         for saved in recording.state:
             self._note(saved.part)
         return recording.outputs
@@ -163,21 +165,21 @@ class Place(Journal):
                     await finished.wait()
 
     def _note(self, part: Part) -> None:
-        for place in self._line:
-            place._touched[part.key] = part
+        for scope in self._line:
+            scope._touched[part.key] = part
 
 
-async def restore_or_end(scene: Scene, saved: Iterable[Saved]) -> None:
-    with scene.recorder.observing():
-        return await state.restore(saved, scene.twins)
-    raise scene.end("the state could not be restored")
+async def restore_or_end(attempt: AttemptContext, saved: Iterable[Saved]) -> None:
+    with attempt.recorder.observing():
+        return await state.restore(saved, attempt.clones)
+    raise attempt.end("the state could not be restored")
 
 
-def current_place() -> Place | None:
+def current_scope() -> Scope | None:
     """Work that outlives its call is left alone, unless its attempt was cut short."""
-    place = speaker.get()
+    scope = speaker.get()
     return (
-        place
-        if isinstance(place, Place) and (place.recorder.active or place.recorder.ended)
+        scope
+        if isinstance(scope, Scope) and (scope.recorder.active or scope.recorder.ended)
         else None
     )

@@ -38,33 +38,33 @@ _SHARED = (
 )
 
 
-def twins_of(app: object) -> dict[int, Any] | None:
+def clones_of(app: object) -> dict[int, Any] | None:
     """The copies by the ids of their originals; None if an agent holds what cannot be copied."""
-    twins: dict[int, Any] = {}
+    clones: dict[int, Any] = {}
     try:
-        _twin(app, twins, custom=False)
+        _clone(app, clones, custom=False)
     except Exception:
         return None
-    return twins
+    return clones
 
 
-def _twin(value: Any, twins: dict[int, Any], *, custom: bool) -> Any:
+def _clone(value: Any, clones: dict[int, Any], *, custom: bool) -> Any:
     """`custom`: the value belongs to a class of the user's, whose code may change it."""
-    if id(value) in twins:
-        return twins[id(value)]
+    if id(value) in clones:
+        return clones[id(value)]
     if type(value) in (list, tuple):
-        return type(value)(_twin(item, twins, custom=custom) for item in value)
+        return type(value)(_clone(item, clones, custom=custom) for item in value)
     if type(value) is dict:
-        return {key: _twin(item, twins, custom=custom) for key, item in value.items()}
+        return {key: _clone(item, clones, custom=custom) for key, item in value.items()}
     if not isinstance(value, _COPIED):
         shared = not custom or isinstance(value, _SHARED) or inspect.isroutine(value)
         return value if shared else copy.deepcopy(value)
-    twin: Any = copy.copy(value)
-    twins[id(value)] = twin
-    is_team = isinstance(twin, BaseGroupChat)
+    clone: Any = copy.copy(value)
+    clones[id(value)] = clone
+    is_team = isinstance(clone, BaseGroupChat)
     custom = not is_team and not type(value).__module__.startswith("autogen_")
     for name, item in parts.attributes(value).items():
-        vars(twin)[name] = _twin(item, twins, custom=custom)
+        vars(clone)[name] = _clone(item, clones, custom=custom)
     if is_team:
-        internals.detach(twin)
-    return twin
+        internals.detach(clone)
+    return clone

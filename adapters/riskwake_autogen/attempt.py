@@ -15,7 +15,7 @@ def tells_of(error: Exception, cause: Exception) -> bool:
 
 
 @dataclass(kw_only=True)
-class Scene:
+class AttemptContext:
     recorder: Recorder
     archive: Archive | None
     """None where nothing will be rolled back."""
@@ -24,7 +24,7 @@ class Scene:
     barriers: list[Barrier]
     host: Callable[[Any], None]
     """Takes the settings of a watched app that runs inside this one."""
-    twins: dict[int, Any] | None = None
+    clones: dict[int, Any] | None = None
     """In a background replay, the copies that run, by the ids of the app's own objects."""
     authors: dict[str, str] = field(default_factory=dict)
     """By the id of each agent step."""
@@ -45,7 +45,7 @@ class Scene:
         return AttemptEnded(reason)
 
     def refuse_in_background(self, deed: str) -> None:
-        if self.twins is not None:
+        if self.clones is not None:
             raise self.end(f"a replay must not {deed}")
 
     def raise_if_ended(self) -> None:

@@ -14,7 +14,7 @@ from riskwake_langgraph.internals import RETURN, SENDS, Task, is_state
 from riskwake_langgraph.provenance import Provenance
 
 
-class Trail:
+class TaskTracker:
     def __init__(
         self,
         recorder: Recorder,
@@ -62,7 +62,7 @@ class Trail:
             self.recorder.proceed(quiet=self._running <= set(parent.lineage()))
             frame = Frame()
             with self.recorder.observing():
-                frame = self._place(task, parent, bound)
+                frame = self._frame_of(task, parent, bound)
                 self._running.add(frame)
             return frame
 
@@ -85,7 +85,7 @@ class Trail:
                 elif not is_state(channel):
                     triggers.writers[channel].append((frame, task.superstep))
 
-    def _place(self, task: Task, parent: Frame, bound: bool) -> Frame:
+    def _frame_of(self, task: Task, parent: Frame, bound: bool) -> Frame:
         key = self._key(task, parent)
         heads = tuple(dict.fromkeys(self._heads(task, parent)))
         marker: Hashable = (task.scope, task.superstep)
