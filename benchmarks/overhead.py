@@ -1,4 +1,4 @@
-"""What watching costs, in CPU time of the whole process, beside two tracing libraries.
+"""What watching adds to a step, in CPU time of the whole process, beside other tracers.
 
 Each variant runs in a process of its own, and they take turns, so that all meet the same load.
 """
@@ -9,155 +9,138 @@ import gc
 import logging
 import multiprocessing
 import os
+import pkgutil
 import statistics
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from itertools import cycle
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
-from overhead_apps import Scenario, build
+import overhead_apps
+from opentelemetry import trace
+from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
+from overhead_apps import STEPS, Model, Peer, Scenario
+from overhead_model import mock_server, texts_from
 
-BARE, OURS = "bare", "riskwake"
-SCENARIOS = {
-    "LangGraph, 20 nodes, latest message only": Scenario("langgraph", 20, history=False),
-    "LangGraph, 20 nodes, growing history": Scenario("langgraph", 20),
-    "LangGraph, 20 nodes, 20 earlier messages": Scenario("langgraph", 20, earlier=20),
-    "LangGraph, 20 nodes, 200 earlier messages": Scenario("langgraph", 20, earlier=200),
-    "AutoGen, 20 turns": Scenario("autogen", 20),
-}
+import riskwake
+
+CALLS = 5
+"""In a round, which ends once all is stored and exported."""
+processes = multiprocessing.get_context("fork")
 
 
-def _tracing() -> Any:
+class Discard(SpanExporter):
+    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
+        return SpanExportResult.SUCCESS
+
+
+def watching(folder: str, **options: Any) -> Peer:
+    return lambda app, _: riskwake.watch(app, store=f"{folder}/{os.getpid()}.db", **options)
+
+
+def prepare(scenario: Scenario, model: Model, variant: Peer | None) -> Callable[[], None]:
     """Every variant but the bare one makes real spans, into an exporter that discards them."""
-    from opentelemetry import trace
-    from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
-    from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
+    app, call = scenario(model)
+    provider, loop = TracerProvider(), asyncio.new_event_loop()
+    if variant is not None:
+        provider.add_span_processor(BatchSpanProcessor(Discard()))
+        trace.set_tracer_provider(provider)
+        app = variant(app, provider)
 
-    class Discard(SpanExporter):
-        def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-            return SpanExportResult.SUCCESS
-
-    provider = TracerProvider()
-    provider.add_span_processor(BatchSpanProcessor(Discard()))
-    trace.set_tracer_provider(provider)
-    return provider
-
-
-def _prepare(
-    variant: str, scenario: Scenario, folder: str, profile: str | None
-) -> Callable[[int], None]:
-    import riskwake
-
-    app, call = build(scenario, checkpointer=variant.endswith("checkpointer"))
-    provider = None if variant.startswith(BARE) else _tracing()
-    if variant.startswith(OURS):
-        recover = riskwake.Recovery() if "recovery" in variant else None
-        app = riskwake.watch(
-            app,
-            store=f"{folder}/{os.getpid()}.db",
-            recover=recover,
-            profile=profile if "profile" in variant else None,
-        )
-    elif not variant.startswith(BARE):
-        module, _, name = PEERS[variant][scenario.framework].partition(":")
-        getattr(import_module(module), name)().instrument(tracer_provider=provider)
-
-    loop = asyncio.new_event_loop()
-
-    def run(times: int) -> None:
-        for _ in range(times):
+    def play_round() -> None:
+        for _ in range(CALLS):
             if asyncio.iscoroutine(result := call(app)):
                 loop.run_until_complete(result)
-        riskwake.flush()
-        if provider:
-            provider.force_flush()
+        if not (riskwake.flush(timeout=60) and provider.force_flush()):
+            raise SystemExit("events were lost, so the figure would flatter")
 
-    return run
-
-
-PEERS = {
-    "OpenInference": {
-        "langgraph": "openinference.instrumentation.langchain:LangChainInstrumentor",
-        "autogen": "openinference.instrumentation.autogen_agentchat:AutogenAgentChatInstrumentor",
-    },
-    "OpenLLMetry": {"langgraph": "opentelemetry.instrumentation.langchain:LangchainInstrumentor"},
-}
+    return play_round
 
 
-def _serve(
-    pipe: Connection, variant: str, scenario: Scenario, folder: str, profile: str | None
-) -> None:
-    os.environ.update(LANGSMITH_TRACING="false", TRACELOOP_TELEMETRY="false")
-    os.environ["AUTOGEN_DISABLE_RUNTIME_TRACING"] = "true"
-    logging.getLogger("opentelemetry").setLevel(logging.ERROR)  # a peer overflows its spans
-    run = _prepare(variant, scenario, folder, profile)
-    run(3)
+def serve(pipe: Connection, scenario: Scenario, model: Model, variant: Peer | None) -> None:
+    play_round = prepare(scenario, model, variant)
+    play_round()
     gc.collect()
     gc.freeze()  # or each variant would pay for scanning the libraries that it happens to import
-    while times := pipe.recv():
+    while pipe.recv():
         began = time.process_time()
-        run(times)
-        pipe.send((time.process_time() - began) * 1000 / times / scenario.steps)
+        play_round()
+        pipe.send((time.process_time() - began) * 1000 / CALLS / STEPS)
 
 
 def measure(
-    scenario: Scenario, variants: list[str], rounds: int, profile: str | None
-) -> dict[str, float]:
-    """The median CPU milliseconds a step."""
-    context = multiprocessing.get_context("spawn")
-    with tempfile.TemporaryDirectory() as folder:
-        pipes, processes = {}, []
-        for variant in variants:
-            pipes[variant], theirs = context.Pipe()
-            processes.append(
-                context.Process(target=_serve, args=(theirs, variant, scenario, folder, profile))
-            )
-            processes[-1].start()
-            theirs.close()
-        costs: dict[str, list[float]] = {variant: [] for variant in variants}
-        for _ in range(rounds):
-            for variant, pipe in pipes.items():
-                pipe.send(5)
-                costs[variant].append(pipe.recv())
-        for pipe, process in zip(pipes.values(), processes, strict=True):
-            pipe.send(0)
-            process.join()
-    return {variant: statistics.median(values) for variant, values in costs.items()}
+    scenario: Scenario, variants: dict[str, Peer], texts: list[str], rounds: int
+) -> tuple[float, dict[str, float]]:
+    """Milliseconds a step: the bare app's, and what each variant adds. Medians over the rounds."""
+    with mock_server(texts) as server:
+        mock = processes.Process(target=server.serve_forever, daemon=True)
+        mock.start()
+    pipes, children = [], []
+    for number, variant in enumerate((None, *variants.values())):
+        model = Model(cycle(texts), f"http://127.0.0.1:{server.server_port}/{number}")
+        ours, theirs = processes.Pipe()
+        child = processes.Process(
+            target=serve, args=(theirs, scenario, model, variant), daemon=True
+        )
+        child.start()
+        theirs.close()
+        pipes.append(ours)
+        children.append(child)
+    costs = [[_play(pipe) for pipe in pipes] for _ in range(rounds + 1)][1:]
+    for pipe, child in zip(pipes, children, strict=True):
+        pipe.send(False)
+        child.join()
+    mock.terminate()
+    return statistics.median(row[0] for row in costs), {
+        name: statistics.median(row[column] - row[0] for row in costs)
+        for column, name in enumerate(variants, 1)
+    }
+
+
+def _play(pipe: Connection) -> float:
+    pipe.send(True)
+    return float(pipe.recv())
 
 
 def main() -> None:
+    frameworks = [module.name for module in pkgutil.iter_modules(overhead_apps.__path__)]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=15)
-    parser.add_argument("--profile", help="also measure with this fitted profile")
+    parser.add_argument("data", type=Path, help="a folder of run files")
+    parser.add_argument("--corpus", default="who_and_when", help="whose messages the models say")
+    parser.add_argument("--frameworks", nargs="+", choices=frameworks, default=frameworks)
     parser.add_argument("--only", default="", help="just the scenarios whose name holds this")
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--profile", help="also measure with this fitted profile")
     options = parser.parse_args()
 
-    print(
-        "| scenario | variant | ms a step | added | × the lighter peer's |\n| --- "
-        + "| --- " * 4
-        + "|"
-    )
-    for name, scenario in SCENARIOS.items():
-        if options.only not in name:
-            continue
-        peers = [peer for peer, frameworks in PEERS.items() if scenario.framework in frameworks]
-        variants = [BARE, *peers, OURS, f"{OURS}, recovery"]
+    os.environ.update(LANGSMITH_TRACING="false", TRACELOOP_TELEMETRY="false")
+    logging.getLogger("opentelemetry").setLevel(logging.ERROR)  # a peer overflows its spans
+    texts = texts_from(options.data / f"{options.corpus}.jsonl.gz")
+    with tempfile.TemporaryDirectory() as folder:
+        ours = {"riskwake": watching(folder)}
+        ours["With recovery"] = watching(folder, recover=riskwake.Recovery())
         if options.profile:
-            variants.append(f"{OURS}, profile")
-        if scenario.framework == "langgraph":
-            variants += [f"{BARE}, checkpointer", f"{OURS}, recovery, checkpointer"]
-        costs = measure(scenario, variants, options.rounds, options.profile)
-        lighter = min(costs[peer] for peer in peers) - costs[BARE]
-        for variant, cost in costs.items():
-            added = cost - costs[f"{BARE}, checkpointer" if "checkpointer" in variant else BARE]
-            figures = (
-                ["", ""]
-                if variant.startswith(BARE)
-                else [f"{added:+.2f}", f"{added / lighter:.2f}"]
-            )
-            print(f"| {name} | {variant} | {cost:.2f} | {' | '.join(figures)} |", flush=True)
+            ours["With a profile"] = watching(folder, profile=options.profile)
+        _print_row(f"{STEPS} steps", "Bare, in all", "Peers", *ours, "riskwake × the lighter peer")
+        _print_row(*["---"] * (4 + len(ours)))
+        for framework in (import_module(f"overhead_apps.{name}") for name in options.frameworks):
+            for name, scenario in framework.SCENARIOS.items():
+                if options.only not in name:
+                    continue
+                bare, added = measure(scenario, framework.PEERS | ours, texts, options.rounds)
+                peers = ", ".join(f"{peer} {added[peer]:.2f}" for peer in framework.PEERS)
+                ratio = added["riskwake"] / min(added[peer] for peer in framework.PEERS)
+                figures = (f"{added[variant]:.2f}" for variant in ours)
+                _print_row(name, f"{bare:.2f}", peers, *figures, f"**{ratio:.2f}**")
+
+
+def _print_row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
