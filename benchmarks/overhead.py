@@ -20,14 +20,14 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-import overhead_apps
 from opentelemetry import trace
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
+
+import overhead_apps
 from overhead_apps import STEPS, Model, Peer, Scenario
 from overhead_model import mock_server, texts_from
-
-import riskwake
+from riskwake import Recovery, flush, watch
 
 CALLS = 5
 """In a round, which ends once all is stored and exported."""
@@ -40,7 +40,7 @@ class Discard(SpanExporter):
 
 
 def watching(folder: str, **options: Any) -> Peer:
-    return lambda app, _: riskwake.watch(app, store=f"{folder}/{os.getpid()}.db", **options)
+    return lambda app, _: watch(app, store=f"{folder}/{os.getpid()}.db", **options)
 
 
 def prepare(scenario: Scenario, model: Model, variant: Peer | None) -> Callable[[], None]:
@@ -56,7 +56,7 @@ def prepare(scenario: Scenario, model: Model, variant: Peer | None) -> Callable[
         for _ in range(CALLS):
             if asyncio.iscoroutine(result := call(app)):
                 loop.run_until_complete(result)
-        if not (riskwake.flush(timeout=60) and provider.force_flush()):
+        if not (flush(timeout=60) and provider.force_flush()):
             raise SystemExit("events were lost, so the figure would flatter")
 
     return play_round
@@ -123,7 +123,7 @@ def main() -> None:
     texts = texts_from(options.data / f"{options.corpus}.jsonl.gz")
     with tempfile.TemporaryDirectory() as folder:
         ours = {"riskwake": watching(folder)}
-        ours["With recovery"] = watching(folder, recover=riskwake.Recovery())
+        ours["With recovery"] = watching(folder, recover=Recovery())
         if options.profile:
             ours["With a profile"] = watching(folder, profile=options.profile)
         _print_row(f"{STEPS} steps", "Bare, in all", "Peers", *ours, "riskwake × the lighter peer")

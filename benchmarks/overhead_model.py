@@ -8,14 +8,14 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-from riskwake.formats.run_file import read_runs
+from riskwake.formats.files import read_recordings
 
 LENGTH = 1024
 
 
 def texts_from(path: Path) -> list[str]:
     """The messages of a run file in pieces of 1 KB, none twice, in a fixed random order."""
-    messages = (step.content or "" for run in read_runs(path) for step in run.steps)
+    messages = (step.content or "" for run in read_recordings(path) for step in run.steps)
     pieces = {m[at : at + LENGTH] for m in messages for at in range(0, len(m) - LENGTH, LENGTH)}
     return random.Random(0).sample(sorted(pieces), len(pieces))
 
