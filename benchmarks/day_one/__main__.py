@@ -4,14 +4,15 @@
     python -m day_one rules DATA      # how often each rule fires, and its precision
     python -m day_one weights DATA    # prints riskwake/risk/coefficients.py
 
-DATA is a folder of run files, one for each corpus. The rules and features were written while
-looking at two thirds of each corpus's tasks; `--third` reports on the other third alone.
+DATA is a folder of run files, one for each corpus. Leaving a corpus out keeps it from the
+coefficients, but the rules, features and constants were chosen while looking at two thirds of every
+corpus's tasks. So figures are also given for the other third alone.
 """
 
 import argparse
 import json
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -21,22 +22,24 @@ from unittest.mock import patch
 import numpy as np
 
 from day_one import weights
-from day_one.weights import Corpus
+from day_one.weights import Corpus, uses_tools
 from riskwake.formats.files import read_recordings
 from riskwake.learn.examples import Example, examples_of
 from riskwake.learn.fit import fit_examples
 from riskwake.learn.fitting import FitLog, FitOptions
 from riskwake.learn.locating import any_label
-from riskwake.learn.metrics import auroc
+from riskwake.learn.metrics import auroc, auroc_within
 from riskwake.learn.splits import folds_of, shuffled
 from riskwake.locate.default_scorer import default_scores
 from riskwake.locate.first_error import first_error
+from riskwake.model.assessment import Assessment
 from riskwake.model.risk_profile import RiskProfile
 from riskwake.risk import baseline, coefficients
+from riskwake.risk.findings.check import NoFindings, failing
 from riskwake.risk.findings.rules import MESSAGES
 from riskwake.risk.scorer import RiskModel
 
-Reported = Callable[[Example], bool]
+Scored = tuple[Example, list[Assessment]]
 _HEADER = '''"""Made by `python -m day_one weights`, from the corpora in docs/papers.md.
 
 Profiles are calibrated on what these give: read `riskwake.risk` before you change them.
@@ -45,7 +48,7 @@ Profiles are calibrated on what these give: read `riskwake.risk` before you chan
 
 
 def row(cells: Iterable[object]) -> None:
-    words = ("–" if c is None else f"{c:.2f}" if isinstance(c, float) else str(c) for c in cells)
+    words = ("–" if c is None else f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells)
     print("|", " | ".join(words), "|", flush=True)
 
 
@@ -53,16 +56,32 @@ def row(cells: Iterable[object]) -> None:
 def without(name: str, corpora: dict[str, Corpus]) -> Iterator[None]:
     """Corpora whose names begin alike may share tasks, so they are left out together."""
     others = [runs for other, runs in corpora.items() if other[:3] != name[:3]]
-    refitted = baseline.Baseline.named(weights.run_risk(others)).weights
-    shipped = baseline.DEFAULT.weights.copy()
-    baseline.DEFAULT.weights[:] = refitted
-    with patch.dict(coefficients.STEP_SCORER, weights.step_scorer(others)):
+    refitted = baseline.default_weights(weights.run_risk(others))
+    with (
+        patch.object(baseline, "DEFAULT_WEIGHTS", refitted),
+        patch.dict(coefficients.STEP_SCORER, weights.step_scorer(others)),
+    ):
         yield
-    baseline.DEFAULT.weights[:] = shipped
 
 
-def ranking(runs: Corpus, scores: Sequence[float]) -> float | None:
-    return auroc(np.array([run.failed for run in runs], np.bool_), np.array(scores))
+def scored(runs: Corpus, model: RiskModel) -> list[Scored]:
+    return [(run, run.assess(model)) for run in runs]
+
+
+def other_third(runs: list[Scored]) -> list[Scored]:
+    return [(run, steps) for run, steps in runs if zlib.crc32(run.task.encode()) % 3 == 0]
+
+
+def ranking(
+    runs: list[Scored], by: Callable[[list[Assessment]], float] = lambda steps: steps[-1].run_risk
+) -> float | None:
+    failed = np.array([run.failed for run, _ in runs], np.bool_)
+    return auroc(failed, np.array([by(steps) for _, steps in runs]))
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    defined = [value for value in values if value is not None]
+    return fmean(defined) if defined else None
 
 
 def stripped(run: Example, *, outcome: bool) -> Example:
@@ -74,90 +93,99 @@ def stripped(run: Example, *, outcome: bool) -> Example:
     return copy
 
 
-def fitted(
-    corpus: Corpus, outcomes: int, repeats: int, reported: Reported
-) -> tuple[float | None, float, float]:
+def fitted(corpus: Corpus, outcomes: int, repeats: int) -> list[list[Scored]]:
     """Fits on the traffic of three fifths of the tasks, with outcomes for so many of their runs.
 
-    Gives the AUROC on the other tasks, and the shares of their good and failed runs that alarm.
+    Gives the scored runs of the other tasks, for each split.
     """
-    found = []
-    alarms: list[tuple[Example, bool]] = []
+    splits = []
     for seed in range(repeats):
         fold_of = folds_of((run.task for run in corpus), seed, "day one")
         seen = [run for run in corpus if fold_of[run.task] < 3]
-        unseen = [run for run in corpus if fold_of[run.task] >= 3 and reported(run)]
         known = set(shuffled((run.recording.run.id for run in seen), seed, "labels")[:outcomes])
         training = [stripped(run, outcome=run.recording.run.id in known) for run in seen]
         profile = fit_examples(training, RiskProfile(), seed, FitLog(), FitOptions()).profile
-        model = RiskModel(profile)
-        scored = [run.assess(model) for run in unseen]
-        found.append(ranking(unseen, [steps[-1].run_risk for steps in scored]))
-        alarms += zip(unseen, (any(a.alarm for a in steps) for steps in scored), strict=True)
-    good, bad = (fmean([a for r, a in alarms if r.failed is f] or [0]) for f in (False, True))
-    defined = [value for value in found if value is not None]
-    return fmean(defined) if defined else None, good, bad
+        splits.append(scored([run for run in corpus if fold_of[run.task] >= 3], RiskModel(profile)))
+    return splits
 
 
-def measure(corpora: dict[str, Corpus], repeats: int, reported: Reported) -> None:
+def risk_figures(corpus: Corpus, plain: list[Scored], repeats: int) -> dict[str, float | None]:
+    judged = [(run, steps) for run, steps in plain if run.failed is not None]
+    found = {
+        "step count": ranking(judged, len),
+        "PropUQ": ranking(judged, lambda steps: steps[-1].propuq),
+        "no profile": ranking(judged),
+        "no profile, other third": ranking(other_third(judged)),
+        "no profile, within system": auroc_within(
+            np.array([run.failed for run, _ in judged]),
+            np.array([steps[-1].run_risk for _, steps in judged]),
+            [run.recording.run.system or "" for run, _ in judged],
+        ),
+        "passed, above 0.9": fmean(s[-1].run_risk > 0.9 for run, s in judged if not run.failed),
+    }
+    for name, outcomes in (("traffic", 0), ("30 outcomes", 30)) if uses_tools(corpus) else ():
+        splits = fitted(corpus, outcomes, repeats)
+        found[name] = mean(map(ranking, splits))
+        found[f"{name}, other third"] = mean(ranking(other_third(split)) for split in splits)
+        for kind, failed in (("passed", False), ("failed", True)) if not outcomes else ():
+            runs = (steps for split in splits for run, steps in split if run.failed is failed)
+            found[f"{kind}, unusual"] = mean(any(a.alarm for a in steps) for steps in runs)
+    return found
+
+
+def top_suspects(plain: list[Scored]) -> list[tuple[bool, bool, float]]:
+    """Of each labelled failure: the default scorer is right; first-error is; a guess would be."""
+    return [
+        (
+            default_scores(run.trace(steps)).argmax() == at,
+            first_error(steps).argmax() == at,
+            (steps[at].kind == "agent") / max(1, sum(step.kind == "agent" for step in steps)),
+        )
+        for run, steps in plain
+        if (at := any_label(run)) is not None
+    ]
+
+
+def measure(corpora: dict[str, Corpus], repeats: int) -> None:
     risks, tops = {}, {}
-    old = RiskModel(RiskModel().profile.replace(risk=RiskProfile(version=1, estimator="propuq")))
-    row(("Corpus", "step count", "PropUQ", "no profile", "traffic", "30 outcomes"))
-    print("  and then: good runs above 0.9; good and failed runs that are unusual")
     for name, corpus in corpora.items():
-        runs = list(filter(reported, corpus))
         with without(name, corpora):
-            model = RiskModel()
-            scored = [(run, run.assess(model), run.assess(old)) for run in runs]
-            tops[name] = [
-                (default_scores(run.trace(new)).argmax() == at, first_error(was).argmax() == at)
-                for run, new, was in scored
-                if (at := any_label(run)) is not None
-            ]
-            if len({run.failed for run in runs}) < 2:
-                continue
-            traffic, *unusual = fitted(corpus, 0, repeats, reported)
-            risks[name] = (
-                ranking(runs, [len(run.nodes) for run in runs]),
-                ranking(runs, [was[-1].run_risk for _, _, was in scored]),
-                ranking(runs, [new[-1].run_risk for _, new, _ in scored]),
-                traffic,
-                fitted(corpus, 30, repeats, reported)[0],
-                fmean(new[-1].run_risk > 0.9 for run, new, _ in scored if not run.failed),
-                *unusual,
-            )
-        row((name, *risks[name]))
-    with_tools = [name for name in corpora if weights.uses_tools(corpora[name])]
-    means = np.nanmean(np.array([risks[n] for n in with_tools if n in risks], np.float64), 0)
-    row(("mean, with tools", *(f"{mean:.3f}" for mean in means)))
+            plain = scored(corpus, RiskModel())
+            tops[name] = top_suspects(plain)
+            if {True, False} <= {run.failed for run in corpus}:
+                risks[name] = risk_figures(corpus, plain, repeats)
+    with_tools = [name for name in corpora if uses_tools(corpora[name])]
+    row(("Figure", *risks, "mean, with tools"))
+    for figure in max(risks.values(), key=len):
+        overall = mean(risks[name][figure] for name in with_tools if name in risks)
+        row((figure, *(found.get(figure) for found in risks.values()), overall))
     tops["pooled, with tools"] = [hit for name in with_tools for hit in tops[name]]
-    row(("Corpus", "labelled failures", "top suspect right", "by first-error"))
+    row(("Corpus", "labelled failures", "default", "first-error", "an agent step at random"))
     for name, hits in tops.items():
         if hits:
             row((name, len(hits), *np.mean(hits, 0).tolist()))
 
 
-def rules(corpora: dict[str, Corpus], reported: Reported) -> None:
+def rules(corpora: dict[str, Corpus]) -> None:
     """Each cell: the share of failures among the runs where it fires, and how many those are."""
-    model = RiskModel()
+    model, check = RiskModel(), NoFindings()
     fired = {
         name: [
-            (run.failed, {f.rule for step in run.assess(model) for f in step.findings})
-            for run in corpus
-            if reported(run)
+            (
+                bool(run.failed),
+                {"every run", *(f.rule for step in steps for f in step.findings)}
+                | ({"NoFindings()"} if failing(check, steps) else set()),
+            )
+            for run, steps in scored(corpus, model)
         ]
         for name, corpus in corpora.items()
-        if len({run.failed for run in corpus}) == 2
+        if {True, False} <= {run.failed for run in corpus}
     }
-
-    def cell(failed: list[bool | None]) -> str:
-        return f"{fmean(map(bool, failed)):.0%} of {len(failed)}" if failed else "–"
-
-    tables = [*fired.values(), [run for runs in fired.values() for run in runs]]
-    row(("Rule", *fired, "all"))
-    row(("every run", *(cell([failed for failed, _ in runs]) for runs in tables)))
-    for rule in MESSAGES:
-        row((f"`{rule}`", *(cell([f for f, found in runs if rule in found]) for runs in tables)))
+    fired["all"] = [run for runs in fired.values() for run in runs]
+    row(("Rule", *fired))
+    for rule in ("every run", *MESSAGES, "NoFindings()"):
+        cells = ([failed for failed, found in runs if rule in found] for runs in fired.values())
+        row((rule, *(f"{fmean(cell):.0%} of {len(cell)}" if cell else None for cell in cells)))
 
 
 def main() -> None:
@@ -165,20 +193,15 @@ def main() -> None:
     parser.add_argument("what", choices=("measure", "rules", "weights"))
     parser.add_argument("data", type=Path)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--third", action="store_true")
     arguments = parser.parse_args()
     corpora: dict[str, Corpus] = {
         path.name.split(".")[0]: examples_of(list(read_recordings(path)), RiskModel(), FitLog())
         for path in sorted(arguments.data.glob("*.jsonl.gz"))
     }
-
-    def reported(run: Example) -> bool:
-        return not arguments.third or zlib.crc32(run.task.encode()) % 3 == 0
-
     if arguments.what == "measure":
-        measure(corpora, arguments.repeats, reported)
+        measure(corpora, arguments.repeats)
     elif arguments.what == "rules":
-        rules(corpora, reported)
+        rules(corpora)
     else:
         print(_HEADER)
         for name, fit in (("RUN_RISK", weights.run_risk), ("STEP_SCORER", weights.step_scorer)):

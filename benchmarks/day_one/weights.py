@@ -11,33 +11,32 @@ from riskwake.locate.default_scorer import default_features
 from riskwake.locate.methods import softmax
 from riskwake.risk import run_features
 from riskwake.risk.arrays import Floats, sigmoid
-from riskwake.risk.findings.rules import MESSAGES
 from riskwake.risk.scorer import RiskModel
 
 Corpus = Sequence[Example]
 
-_BIAS = -3.5
-"""Not fitted: benchmarks fail far more often than apps. It puts a short, clean run near 0.05."""
 _RISK_PENALTY, _SCORER_PENALTY = 0.06, 0.05
 _WITHOUT_TOOLS = 0.3
 """The weight of a corpus that calls no tools."""
 _FULL_VOTE = 40  # labelled failures
-_DESCRIPTIVE = ("latest_call", "latest_write", "latest_question")
-"""They say what kind of step a run has reached, which only a baseline needs."""
-_PRIORS = {"latest_finding": 2.5, "signalled": 1.0, "size_call": 0.15}
-
-
-def _prior(name: str) -> float:
-    """Rare findings have too few cases to be weighed by the data alone."""
-    if name in _PRIORS:
-        return _PRIORS[name]
-    return 1.0 if name.partition("_")[2] in (*MESSAGES, "agent_error", "unsure") else 0.35
+_DESCRIPTIVE = ("latest_call", "latest_write", "latest_question", "size_call")
+"""They say what kind of run it is and where it has got to, which only a baseline needs."""
+_PRIOR = 0.35
+_PRIORS = {
+    "latest_finding": 2.5,
+    "latest_gave_up": 1.5,
+    **dict.fromkeys(("count_finding", "count_unsure", "latest_unsure", "signalled"), 1.0),
+}
+"""Rare signs have too few cases to be weighed by the data alone."""
+_SCORER_PRIORS = {"by_agent": 3.0, "has_finding": 1.0, "first_finding": 1.0}
+"""Some annotators blame the user, but a rollback can only redo what agents said."""
 
 
 def run_risk(corpora: Sequence[Corpus]) -> dict[str, float]:
     """Logistic regression with no negative weight. Each corpus has one vote, and its own bias."""
     names = [n for n in (*run_features.SIGNS, *run_features.SIZES) if n not in _DESCRIPTIVE]
-    columns, prior = list(map(run_features.NAMES.index, names)), np.array(list(map(_prior, names)))
+    columns = list(map(run_features.NAMES.index, names))
+    prior = np.array([_PRIORS.get(name, _PRIOR) for name in names])
     tables = []
     for corpus in corpora:
         judged = [run for run in corpus if run.failed is not None]
@@ -60,7 +59,7 @@ def run_risk(corpora: Sequence[Corpus]) -> dict[str, float]:
         return value, gradient
 
     found = minimise(loss, np.append(prior, np.zeros(len(tables))), non_negative=len(names))
-    return {"bias": _BIAS} | _named(names, found)
+    return _named(names, found)
 
 
 def step_scorer(corpora: Sequence[Corpus]) -> dict[str, float]:
@@ -78,8 +77,7 @@ def step_scorer(corpora: Sequence[Corpus]) -> dict[str, float]:
             names, rows = list(features), np.column_stack(list(features.values()))
             choices.append((rows, decisive, 1 / max(len(labelled), _FULL_VOTE)))
 
-    # Some annotators blame the user, but a rollback can only redo what agents said.
-    prior = np.array([3.0 * (name == "by_agent") for name in names])
+    prior = np.array([_SCORER_PRIORS.get(name, 0.0) for name in names])
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         away = weights - prior

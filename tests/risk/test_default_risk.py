@@ -40,6 +40,17 @@ def test_a_long_healthy_run_stays_low(score):
     assert run["steps"][-1]["propuq"] > 0.99
 
 
+def test_long_and_busy_work_is_red_only_if_it_ends_badly(score):
+    steps = user("Fix the parser. " * 200)
+    for n in range(20):
+        steps += used("bash", f"{n + 1} failed in 0.{n}s", command="pytest")
+        steps += used("edit_file", "", path="parser.py", text=f"size = {n * 37}\n" * 30)
+        steps += used("bash", "", command=f"python check{n}.py")
+    good = score(*steps, *used("bash", "21 passed", command="pytest"), *says("It is fixed."))
+    bad = score(*steps, *used("bash", "1 failed", command="pytest"), *says("It is fixed."))
+    assert good["risk"] < 0.6 < 0.85 < bad["risk"]
+
+
 def test_a_long_healthy_conversation_stays_under_the_alert(score):
     rng = random.Random(0)
 

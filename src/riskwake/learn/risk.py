@@ -46,10 +46,12 @@ class RiskFit:
         self.folds = folds_of((example.task for example in examples), seed, "training")
         self.profile = Profile(risk=settings)
         self._by_fold = [StepModels()] * FOLDS
+        self._judged = [e for e in examples if e.failed is not None or e.recording.labels]
+        """The rest is mere traffic, which is not worth replaying here."""
         self._labelled = [e for e in examples if any(node.wrong is not None for node in e.nodes)]
 
     def fit(self, failure_rate: float) -> list[blend.Replay]:
-        """Returns the training runs, each scored by models that had not seen its task."""
+        """Returns the judged runs, each scored by models that had not seen its task."""
         self._reliability()
         self._update(inputs=inputs_of([[node.step for node in e.nodes] for e in self._examples]))
         self._local()
@@ -81,7 +83,7 @@ class RiskFit:
 
     def _replays(self) -> list[blend.Replay]:
         rng = random.Random(self._seed)
-        examples = self._log.progress(self._examples, "Scoring held-out runs")
+        examples = self._log.progress(self._judged, "Scoring held-out runs")
         return [blend.replay(example, self._scorer(example), rng) for example in examples]
 
     def _reliability(self) -> None:
@@ -100,7 +102,7 @@ class RiskFit:
     def _local(self) -> None:
         steps = [
             step
-            for example in self._log.progress(self._examples, "Describing steps")
+            for example in self._log.progress(self._judged, "Describing steps")
             for step in local.agent_steps(example, example.replay(self._scorer(example)))
         ]
         labelled = local.on_their_own(steps)

@@ -15,7 +15,8 @@ from riskwake.learn.alarm import alarm_threshold
 from riskwake.learn.examples import Example
 from riskwake.learn.regression import log_loss, minimise
 from riskwake.risk.arrays import Floats, logit, sigmoid
-from riskwake.risk.baseline import DEFAULT, NEIGHBOURS, Baseline, Usual, log_distance, to_risk
+from riskwake.risk.baseline import NEIGHBOURS, Baseline, Usual, default_logit, log_distance, to_risk
+from riskwake.risk.run_features import NAMES
 
 MIN_TASKS = 2 * NEIGHBOURS
 """To tell what is usual."""
@@ -28,8 +29,10 @@ _USUAL_LOGIT, _LOGIT_SPREAD = -1.4, 0.8
 _MIN_SPREAD = 0.25
 """Keeps a column that hardly varies from swamping the rest when it does."""
 # Prior variances of what outcomes may change, in logits.
-_OF_COLUMNS, _OF_SCORES, _OF_BIAS = 1.0, 0.1, 2.0
+_OF_COLUMNS, _OF_SCORES, _OF_BIAS = 0.5, 0.1, 2.0
 _TIE = 1e-6
+_DEFAULT, _DISTANCE = np.eye(len(NAMES) + 2)[-2:]
+"""Weights that pick those two scores from the end of a row."""
 
 
 class TrafficFit(NamedTuple):
@@ -74,16 +77,21 @@ def fit_traffic(
     if usual is None and not judged:
         return None
     reference = _Reference(usual, rng) if usual else None
-    distances = {
-        run: reference.distances(run) if reference else np.zeros(len(run.rows))
+    scores = {
+        run: np.column_stack(
+            (
+                default_logit(run.rows),
+                reference.distances(run) if reference else np.zeros(len(run.rows)),
+            )
+        )
         for run in {*traffic, *judged}
     }
 
     def ends(runs: Sequence[Example]) -> Floats:
-        return np.array([(*run.rows[-1], distances[run][-1]) for run in runs])
+        return np.array([(*run.rows[-1], *scores[run][-1]) for run in runs])
 
     rows = ends(traffic)
-    weights, bias = _unlabelled(rows) if reference else (_scores()[0], DEFAULT.bias)
+    weights, bias = _unlabelled(rows) if reference else (_DEFAULT, 0.0)
     if judged:
         failed = np.array([run.failed for run in judged])
         moved, offset = _from_outcomes(rows, ends(judged), failed, weights, bias)
@@ -92,20 +100,15 @@ def fit_traffic(
             bias += offset + float(logit(failure_rate) - logit(failed.mean()))
         weights = weights + moved
     usual_rows = reference.usual if reference else None
-    baseline = Baseline(weights[:-1], bias, usual_rows, float(weights[-1]))
+    baseline = Baseline(weights[:-2], bias, float(weights[-2]), float(weights[-1]), usual_rows)
     if reference is None:
         return TrafficFit(baseline, None)
     peaks = [
-        (run.task, to_risk(bias + (np.column_stack((run.rows, distances[run])) @ weights).max()))
+        (run.task, to_risk(bias + (np.column_stack((run.rows, scores[run])) @ weights).max()))
         for run in traffic
     ]
     threshold = alarm_threshold(peaks, share)
     return TrafficFit(baseline, None if threshold is None else min(1.0, threshold + _TIE))
-
-
-def _scores() -> tuple[Floats, Floats]:
-    """The default score and the distance, as weights on a row that ends with the distance."""
-    return np.append(DEFAULT.weights, 0.0), np.append(0 * DEFAULT.weights, 1.0)
 
 
 def _tasks(examples: Sequence[Example]) -> int:
@@ -129,7 +132,7 @@ def _standardised(rows: Floats, weights: Floats) -> Floats:
 
 def _unlabelled(rows: Floats) -> tuple[Floats, float]:
     """The default score and the distance together, scaled so that a usual run scores low."""
-    default, distance = (_standardised(rows, weights) for weights in _scores())
+    default, distance = (_standardised(rows, weights) for weights in (_DEFAULT, _DISTANCE))
     both = default + _DISTANCE_SHARE * distance
     weights = _LOGIT_SPREAD * both / max(float((rows @ both).std()), 1.0)
     return weights, _USUAL_LOGIT - float((rows @ weights).mean())
@@ -145,7 +148,7 @@ def _from_outcomes(
     directions = np.column_stack(
         (
             np.diag((_OF_COLUMNS / varying) ** 0.5 / spread),
-            *(_OF_SCORES**0.5 * _standardised(traffic, w) for w in _scores()),
+            *(_OF_SCORES**0.5 * _standardised(traffic, w) for w in (_DEFAULT, _DISTANCE)),
         )
     )
     moves = np.column_stack(((rows - traffic.mean(0)) @ directions, np.full(len(rows), 1.0)))

@@ -12,6 +12,8 @@ from riskwake.risk.arrays import Floats, Tensors
 BASELINE = "baseline"
 NEIGHBOURS = 10
 _NEAR = 0.25
+_BIAS, _LEVELLING = -3.3, 2.0
+"""Not fitted: benchmarks fail far more often than apps. A short, clean run ends near 0.07."""
 
 
 def log_distance(squares: Floats) -> Floats:
@@ -32,28 +34,46 @@ class Usual:
         return np.asarray(rows @ self._doubled + self._squares + (rows * rows).sum(-1)[..., None])
 
 
+def default_weights(named: Mapping[str, float]) -> Floats:
+    """Two columns: the weight of a finding on the latest steps, and those of all the rest."""
+    weights = np.array([named.get(name, 0.0) for name in run_features.NAMES])
+    recent = np.array([name == "latest_finding" for name in run_features.NAMES])
+    return np.column_stack((weights * recent, weights * ~recent))
+
+
+DEFAULT_WEIGHTS = default_weights(coefficients.RUN_RISK)
+
+
+def default_logit(rows: Floats) -> Floats:
+    """The weak signs level off together, so that long and busy work is not red without a cause."""
+    finding, rest = (rows @ DEFAULT_WEIGHTS).T
+    return np.asarray(_BIAS + finding + _LEVELLING * np.log1p(rest / _LEVELLING))
+
+
 class Baseline(NamedTuple):
+    """Linear in the features, the default risk's logit, and the distance from what is usual."""
+
     weights: Floats
-    bias: float
-    usual: Usual | None = None
+    bias: float = 0.0
+    default_weight: float = 1.0
     distance_weight: float = 0.0
+    usual: Usual | None = None
 
     @classmethod
     def of(cls, tensors: Tensors) -> "Baseline":
         usual = Usual(tensors["usual"]) if "usual" in tensors else None
-        bias, distance_weight = tensors["scalars"].tolist()
-        return cls(tensors["weights"], bias, usual, distance_weight)
-
-    @classmethod
-    def named(cls, weights: Mapping[str, float]) -> "Baseline":
-        return cls(np.array([weights.get(n, 0.0) for n in run_features.NAMES]), weights["bias"])
+        bias, default_weight, distance_weight = tensors["scalars"].tolist()
+        return cls(tensors["weights"], bias, default_weight, distance_weight, usual)
 
     def tensors(self) -> Tensors:
-        tensors = {"weights": self.weights, "scalars": np.array([self.bias, self.distance_weight])}
+        scalars = np.array([self.bias, self.default_weight, self.distance_weight])
+        tensors = {"weights": self.weights, "scalars": scalars}
         return tensors | ({"usual": self.usual.rows} if self.usual else {})
 
     def logit(self, row: Floats) -> float:
-        total = self.bias + float(row @ self.weights)
+        total = self.default_weight * float(default_logit(row))
+        if self is not DEFAULT:
+            total += self.bias + float(row @ self.weights)
         if self.usual:
             total += self.distance_weight * float(log_distance(self.usual.squared_distances(row)))
         return total
@@ -69,4 +89,4 @@ def to_risk(logit: float) -> float:
     return 0.5 + 0.5 * math.tanh(logit / 2)
 
 
-DEFAULT = Baseline.named(coefficients.RUN_RISK)
+DEFAULT = Baseline(np.zeros(len(run_features.NAMES)))

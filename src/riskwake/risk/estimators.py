@@ -56,7 +56,7 @@ class Estimators:
         self._profile, self._models = profile, models
         self._task = ieprop.embedding(goal) if goal and models.ieprop else None
         self.rupa = Rupa(goal, profile.reliability)
-        self._rules = rules.Rules(goal.source if goal else None)
+        self._rules = rules.Rules(goal)
         self._familiarity = Familiarity(profile.inputs)
         self._step_features = StepFeatures(goal) if describe else None
         self._inheritance = Inheritance() if profile.estimator == "default" else None

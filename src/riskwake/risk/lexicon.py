@@ -4,11 +4,11 @@ import re
 from functools import lru_cache
 
 
-def _words(text: str) -> frozenset[str]:
+def words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-STOP_WORDS = _words(
+STOP_WORDS = words(
     """a about am an and are as at be been but by can could d did do does for from had has have he
     her here his how i if in into is it its ll m me my of on or our re s she so t than that the
     their them then there these they this those to us ve was we were what when which who will with
@@ -17,22 +17,22 @@ STOP_WORDS = _words(
 
 CUES = {
     # RUPA's three lists.
-    "error": _words("traceback error exception failed timeout"),
-    "continuation": _words("next therefore continue verify test"),
-    "branch": _words("alternative instead another different try fallback"),
-    "consent": _words("yes yeah yep confirm confirmed proceed ahead ok okay sure approve correct"),
-    "objection": _words("actually wrong incorrect mistake wait meant disagree reject rejected"),
-    "apology": _words("sorry apologize apologise apologies oversight"),
-    "refusal": _words("unable cannot unfortunately unavailable couldn impossible"),
-    "hedge": _words(
+    "error": words("traceback error exception failed timeout"),
+    "continuation": words("next therefore continue verify test"),
+    "branch": words("alternative instead another different try fallback"),
+    "consent": words("yes yeah yep confirm confirmed proceed ahead ok okay sure approve correct"),
+    "objection": words("actually wrong incorrect mistake wait meant disagree reject rejected"),
+    "apology": words("sorry apologize apologise apologies oversight"),
+    "refusal": words("unable cannot unfortunately unavailable couldn impossible"),
+    "hedge": words(
         """assume assuming assumption hypothetical simulate simulated placeholder guess maybe
         perhaps probably approximately unclear seems"""
     ),
-    "displeasure": _words("frustrated frustrating disappointed disappointing upset unacceptable"),
-    "thanks": _words("thanks thank great perfect appreciate"),
+    "displeasure": words("frustrated frustrating disappointed disappointing upset unacceptable"),
+    "thanks": words("thanks thank great perfect appreciate"),
 }
 
-READING_VERBS = _words(
+READING_VERBS = words(
     """browse calculate calculator can check compute count describe fetch find get inspect is list
     load look lookup query read retrieve search show test think validate verify view"""
 )

@@ -103,7 +103,7 @@ class RunScorer:
         """Forgets all steps, and keeps the task."""
         goal = self._goal
         self._estimators = Estimators(self._profile, self._models, goal, describe=self._describe)
-        self.run_features = RunFeatures(goal.text.values if goal else ())
+        self.run_features = RunFeatures(goal.text if goal else None)
         self._wording = Wording(self._blend.vocabulary) if self._blend else None
         self.summary = summary.Summary()
         self._count = 0

@@ -37,7 +37,11 @@ class Calls:
         self.unresolved: defaultdict[str, list[Result]] = defaultdict(list)
         """By agent: the failed and the empty results that it has not yet got past."""
         self.failures_in_a_row: defaultdict[str, int] = defaultdict(int)
-        self.may_have_acted = False
+        self.may_have_acted = self.has_result = False
+        self.writers: set[str] = set()
+        """The tools that have written."""
+        self.errors: deque[str] = deque(maxlen=_MAX_UNRESOLVED)
+        """The text of the latest."""
         self._unanswered: deque[tuple[Features, int, int]] = deque(maxlen=_MAX_UNANSWERED)
         self._history: dict[bytes, History] = {}
         self._writes = 0
@@ -77,6 +81,11 @@ class Calls:
         if asked := self._asked(step):
             self._unanswered.remove(asked)
         self.may_have_acted |= not result.failed and may_write(step.agent)
+        self.has_result = True
+        if result.failed and step.source.content:
+            self.errors.append(step.source.content)
+        elif result.wrote and result.call and not result.failed:
+            self.writers.add(result.call.name)
         if asked is None or caller is None or caller.kind != "agent":
             return []
         past = self._history.get(result.signature) if result.signature else None

@@ -27,14 +27,16 @@ SUPPOSES = re.compile(
 )
 GIVING_UP = _words(
     "able to|cannot|can't|could not|couldn't|do not|don't|as an ai",
-    r"(?:i|we)(?:'m| am| was| are| were)? (?:\w+ly |still )?"
-    r"(?:unable to|not able to|cannot|can't|could not|couldn't|(?:do not|don't) (?:\w+ )?have "
-    r"(?:\w+ )?(?:access|enough|the (?:ability|capability|tools?)))|as an ai",
+    r"(?:i(?:'m| am| was| have been|'ve been)?|we (?:are|were)) (?:\w+ly |still )?"
+    r"(?:unable to|(?:not|\w+n't(?: been)?) able to|cannot|can't|could not|couldn't"
+    r"|(?:do not|don't) (?:\w+ )?have (?:\w+ )?(?:access|enough|the (?:ability|capability|tools?)))"
+    r"|as an ai|^unable to",
 )
 LIMIT = _words(
-    " limit|max|more steps",
+    " limit|max|more steps|context w",
     r"(?:exceeded|reached|hit|due to) (?:the |my |its )?(?:max(?:imum)? (?:number of )?"
-    r"(?:turns|steps|iterations)|(?:iteration|step|turn|time|cost|recursion|context) limit)"
+    r"(?:turns|steps|iterations)|(?:iteration|step|turn|time|cost|recursion|context|token) limit"
+    r"|context window)"
     r"|max(?:imum)? (?:number of )?(?:turns|steps|iterations) (?:\w+ )?(?:reached|exceeded)"
     r"|need more steps",
 )
@@ -42,6 +44,10 @@ ADMITS = re.compile(
     r"n't\b|\b(?:errors?|fail\w*|unable|cannot|not|no|sorry|unfortunately|apologi\w+|issue|problem"
     r"|trouble|invalid|unavailable|declined|denied)\b"
 )
+IS_ENGLISH = re.compile(
+    r"\b(?:the|and|you|your|are|have|with|this|that|it|all|both|done|here|fixed|successfully)\b"
+)
+"""Only of an English reply can we tell that it admits nothing."""
 APOLOGY = _words(
     "apologi|my mistake|my oversight|sorry for",
     r"i apologi[sz]e|apologies|my (?:mistake|oversight)|sorry for the (?:confusion|mistake)",
@@ -56,9 +62,9 @@ PROMISE = _words(
     r"(?:now |first |next )?(?:search|check|look|find|try|use|call|run|get|proceed|query)",
 )
 SETBACK = _words(
-    "still |t work",
+    "still |t work| approach|revert",
     r"still (?:not|no|fail\w*|does\w*|did\w*|get\w*|ha[sv]\w*|the same|\w+n't)"
-    r"|(?:did|does|is)(?: not|n't) work\w*",
+    r"|(?:did|does|is)(?: not|n't) work\w*|(?:different|another|simpler) approach|revert",
 )
 OBJECTION = _words(
     "wrong|correct|not right|not what|mistake|did|i meant",

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from riskwake.model.finding import Finding
 from riskwake.model.step import INVALID_CALL, REFUSAL, TRUNCATED
-from riskwake.risk.features import Features
+from riskwake.risk.features import Features, Passage
 from riskwake.risk.findings import origins, phrases, tools
 from riskwake.risk.findings.calls import Calls, Result
 from riskwake.risk.findings.search import Phrase, excerpt, searchable, sentence
@@ -33,6 +33,7 @@ _CALL_AS_TEXT = Phrase(
     r"""|"action_input":|"(?:name|action|tool|function)":\s*"[\w.-]+",\s*"""
     r""""(?:arguments|parameters|args|input)":""",
 )
+_REACT_ANSWER = '"final answer"'  # ReAct's JSON gives the answer in the shape of a call
 _ERROR_TYPES = {REFUSAL: "gave_up", TRUNCATED: "truncated_reply", INVALID_CALL: "malformed_call"}
 _INVENTED = {"invented_value", "invented_argument", "placeholder"}
 _WEAK_PHRASES = {"apology": phrases.APOLOGY, "guess": phrases.GUESS, "setback": phrases.SETBACK}
@@ -63,8 +64,9 @@ class Reading(NamedTuple):
 
 
 class Rules:
-    def __init__(self, task: str | None) -> None:
-        self._origins, self._calls = origins.Origins(task), Calls()
+    def __init__(self, goal: Passage | None) -> None:
+        self._origins, self._calls = origins.Origins(goal.source if goal else None), Calls()
+        self._asked_to_act = goal is not None and tools.asks_for_action(goal.text)
         self._replies: deque[Features] = deque(maxlen=4)
         self._told_of_action = False
 
@@ -100,6 +102,8 @@ class Rules:
             yield "tool_error", None
             if result.wrote:
                 yield "failed_write", None
+            if result.step.source.content in self._calls.errors:
+                yield "same_error", None
             if result.caller and self._calls.failures_in_a_row[result.caller.agent] == 2:
                 yield "repeated_errors", _said(result.step)
         elif result.empty and not result.wrote:
@@ -127,6 +131,10 @@ class Rules:
         for call, digested in zip(step.source.tool_calls, step.calls, strict=True):
             if writes := tools.writes(call):
                 yield "write", None
+                if not self._calls.has_result:
+                    yield "blind_write", None
+                elif call.name in self._calls.writers:
+                    yield "another_write", None
             if past := self._calls.history(digested.signature, depth):
                 yield "retry" if past.result.failed and past.times == 1 else "repeated_call", None
                 if writes and not past.result.failed:
@@ -145,7 +153,7 @@ class Rules:
     def _of_reply(self, step: Features, text: str, said: str) -> Iterator[Sign]:
         yield "reply", None
         digest = step.text
-        if match := _CALL_AS_TEXT.find(said):
+        if (match := _CALL_AS_TEXT.find(said)) and _REACT_ANSWER not in said:
             yield "malformed_call", sentence(text, match)
         elif _is_cut_off(text):
             yield "truncated_reply", None
@@ -158,7 +166,7 @@ class Rules:
         if unresolved := self._calls.unresolved.get(step.agent):
             failure = next((result for result in unresolved if result.failed), None)
             yield "reply_after_error" if failure else "reply_after_nothing", None
-            if failure and not step.asks and not phrases.ADMITS.search(said):
+            if failure and not step.asks and _admits_nothing(said):
                 yield "ignored_error", f"{failure.step.agent}: {_said(failure.step)}"
         backed = self._calls.may_have_acted or self._told_of_action or step.source.earlier_turns
         if not backed and self._origins.complete and phrases.tells_of_action(digest):
@@ -176,11 +184,19 @@ class Rules:
             yield "repeated_reply", None
         if step.asks:
             yield "question", None
+        if not self._calls.has_result:
+            yield "no_call", None
+        if self._asked_to_act and not self._calls.writers:
+            yield "no_write", None
 
 
 def _of_user(step: Features) -> Iterator[Sign]:
     if phrases.OBJECTION.find(searchable(step.source.content or "")):
         yield "objection", None
+
+
+def _admits_nothing(said: str) -> bool:
+    return bool(phrases.IS_ENGLISH.search(said)) and not phrases.ADMITS.search(said)
 
 
 def _said(step: Features) -> str:

@@ -2,93 +2,54 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from pydantic import JsonValue
 
 from riskwake.model.step import ToolCall
 from riskwake.risk.features import Features
 from riskwake.risk.findings.search import Phrase, searchable
-from riskwake.risk.lexicon import READING_VERBS, name_parts
+from riskwake.risk.lexicon import READING_VERBS, name_parts, words
+from riskwake.risk.text import Digest
 
-_WRITING_VERBS = frozenset(
-    [
-        "add",
-        "append",
-        "apply",
-        "approve",
-        "assign",
-        "book",
-        "buy",
-        "cancel",
-        "charge",
-        "close",
-        "commit",
-        "create",
-        "delete",
-        "deploy",
-        "disable",
-        "edit",
-        "editor",
-        "enable",
-        "exchange",
-        "forward",
-        "insert",
-        "invite",
-        "issue",
-        "merge",
-        "modify",
-        "move",
-        "patch",
-        "pay",
-        "place",
-        "post",
-        "publish",
-        "purchase",
-        "push",
-        "put",
-        "refund",
-        "remove",
-        "rename",
-        "replace",
-        "reply",
-        "reschedule",
-        "reserve",
-        "reset",
-        "resume",
-        "return",
-        "save",
-        "schedule",
-        "send",
-        "set",
-        "share",
-        "submit",
-        "suspend",
-        "toggle",
-        "transfer",
-        "update",
-        "upload",
-        "write",
-    ]
+_VERBS_OR_NOUNS = words(
+    """book charge commit editor exchange issue patch place post purchase push refund reply resume
+    return schedule share transfer"""
 )
+"""`book_flight` writes, and `book_search` does not."""
+_WRITING_VERBS = _VERBS_OR_NOUNS | words(
+    """add append apply approve assign buy cancel close create delete deploy disable edit enable
+    forward insert invite merge modify move pay publish put remove rename replace reschedule reserve
+    reset save send set submit suspend toggle update upload write"""
+)
+_READING = READING_VERBS | words("detail details history info rate rates status")
 _VERBS = _WRITING_VERBS | READING_VERBS
 _WRITING_COMMAND = re.compile(
     r"(?:^|[;&|]\s*)(?:sudo )?(?:rm|mv|cp|mkdir|touch|chmod|tee|sed -i|git (?:commit|push|apply)"
     r"|edit|create|insert|update|delete|drop|alter)\s|\s>>?\s*[\w./]+\.\w",
     re.IGNORECASE,
 )
+_WRITING_SQL = re.compile(
+    r"\s*(?:insert into|update \S+ set|delete from|(?:create|alter|drop) table)\s", re.IGNORECASE
+)
+_ACTION_WORDS = Digest(" ".join(_WRITING_VERBS | {"change", "fix", "make"})).words
 _COMMANDS = ("command", "cmd", "action", "operation", "sql")
 _MAX_ARGUMENTS = 64
 
 _EDGE = 240
 """A result is judged by its two ends: a page that merely mentions errors is not one."""
 _FAILURE_MARKS = (
-    Phrase("error: |exception: ", r"^[\w.]*(?:error|exception): "),
+    Phrase("error: |exception: |fatal: ", r"^(?:[\w.]*(?:error|exception)|fatal): "),
+    Phrase(
+        "error|failed",
+        r"""["'](?:errors?["']: ?(?:\[?\{ ?)?["']\w|text["']: ?["'](?:error|failed)\b)"""
+        r"""|error -32\d{3}\b|^<\w*error>|\b[1-9]\d* (?:failed|errors? in \d)|^failed\b""",
+    ),
     Phrase(
         ": cannot |: invalid |: unrecognized |: missing ",
         r"^[\w./-]+: (?:cannot|invalid|unrecognized|missing) ",
     ),
     Phrase("exit|return", r"(?:exit(?:ed with)?|return)[ _]?(?:code|status)\W{1,3}[1-9]"),
-    Phrase("failed", r"\b[1-9]\d* failed\b|^failed\b"),
     Phrase(
         "success|ok\"|ok'|iserror|is_error|status",
         r"""["'](?:(?:success|ok)["']: ?false|is_?error["']: ?true"""
@@ -102,7 +63,7 @@ _FAILURE_WORDS = (
 _SHORT_FAILURE = re.compile(
     r"\b(?:an error|failed|invalid|not (?:found|valid|provided|allowed|permitted|supported)|denied"
     r"|unauthori[sz]ed|forbidden|does not exist|must be|is required|timed out|could not)\b"
-    r"|\bunable to\b|^missing\b|\berror:"
+    r"|\bunable to\b|^missing\b|\berror:|\blimit (?:exceeded|reached)|\btoo many requests"
 )
 _NOTHING_FOUND = re.compile(
     r"""\W*(?:no|0|zero) (?:\w+ ){0,3}(?:found|results?|matches|available)\b"""
@@ -119,8 +80,21 @@ def writes(call: ToolCall) -> bool:
                 if command.isidentifier():
                     return not _WRITING_VERBS.isdisjoint(name_parts(command))
                 return bool(_WRITING_COMMAND.search(command[:_EDGE]))
-    verbs = (part for part in name_parts(call.name) if part in _VERBS)
-    return next(verbs, None) in _WRITING_VERBS
+        if isinstance(query := call.arguments.get("query"), str) and _WRITING_SQL.match(query):
+            return True
+    is_handoff = call.name.startswith("transfer_") and not call.arguments
+    return not is_handoff and _names_a_write(call.name)
+
+
+@lru_cache(maxsize=1024)
+def _names_a_write(name: str) -> bool:
+    parts = name_parts(name)
+    verb = next((part for part in parts if part in _VERBS), None)
+    return _READING.isdisjoint(parts) if verb in _VERBS_OR_NOUNS else verb in _WRITING_VERBS
+
+
+def asks_for_action(request: Digest) -> bool:
+    return bool(request.words & _ACTION_WORDS)
 
 
 def arguments_of(call: ToolCall) -> Iterator[tuple[str, str | float]]:
