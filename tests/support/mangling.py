@@ -6,6 +6,7 @@ ODD = [
     None,
     "",
     "\0",
+    "half an emoji \ud83d",
     "{",
     "[[]]",
     "NaN",

@@ -34,8 +34,11 @@ class RunGraph:
 
     def add(self, steps: Sequence[Features]) -> list[Assessment]:
         """Returns the new and changed assessments. Of two steps with one id, the first stands."""
-        if len(self) + len({step.id for step in steps if step.id not in self}) > MAX_STEPS:
+        if len(self) + len(steps) > MAX_STEPS and self._count_with(steps) > MAX_STEPS:
             raise InputError(f"a run may have at most {MAX_STEPS:,} steps")
+        if self._follow_on(steps):
+            self._scored.update({step.id: step for step in steps})
+            return self._append(steps)
         arrived = []
         for step in steps:
             if step.id in self:
@@ -60,6 +63,24 @@ class RunGraph:
     def preview(self, candidate: Features, by: Literal["risk", "local", "rupa"] = "risk") -> float:
         """What a step would get if it were added now. `rupa` comes as R / (1 + R)."""
         return self._scorer.preview(candidate, parents_of(candidate, self._positions), by)
+
+    def _count_with(self, steps: Sequence[Features]) -> int:
+        return len(self) + len({step.id for step in steps if step.id not in self})
+
+    def _follow_on(self, steps: Sequence[Features]) -> bool:
+        """Whether they are new and in their order already, as nearly all are."""
+        if self._waiting or self._given_up_on:
+            return False
+        last, new, scored = self._highest_key, set(), self._scored
+        for step in steps:
+            if (key := sort_key(step)) <= last or step.id in new or step.id in scored:
+                return False
+            for edge in step.edges:
+                if edge.parent not in new and edge.parent not in scored:
+                    return False
+            last = key
+            new.add(step.id)
+        return True
 
     def _unblock(self, ready: list[str]) -> list[Features]:
         freed = []

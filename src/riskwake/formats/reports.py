@@ -63,7 +63,7 @@ def read(span: Span) -> list[Reading]:
     """A span of ours as a report, and any other as an observation. An evaluation is a report."""
     if not valid_ids(span.trace_id, span.id):
         raise InputError("a trace id has 16 bytes and a span id 8, and neither is all zeros")
-    if max(span.started_ns, span.ended_ns) >= 2**63:
+    if not (0 <= span.started_ns < 2**63 and 0 <= span.ended_ns < 2**63):
         raise InputError("a span's times are nanoseconds since 1970, and must be before 2262")
     ours = spans.RUN_ID in span.attributes and any(key in span.attributes for key in _KINDS)
     try:
@@ -86,6 +86,8 @@ def prevails(new: Outcome, old: Outcome | None) -> bool:
 
 
 def _foreign(span: Span) -> list[Reading]:
+    if not span.events:
+        return [observe(span)]
     evaluations = [event for name, event in span.events if events.is_verdict(name, event)]
     outcomes = [events.outcome_of(each) for each in evaluations]
     judged: list[Reading] = [

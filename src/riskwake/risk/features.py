@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from riskwake.model.base import encodable
@@ -60,15 +60,13 @@ class Features:
     signatures: frozenset[bytes]
     passage: Passage
     """The message with its calls."""
+    text: Digest
+    """The passage's."""
     given: tuple[int, ...]
     """The values in what the step was asked."""
     asks: bool
     inputs: frozenset[str]
     """What was recorded of the step: its text, which signal, which model."""
-
-    @property
-    def text(self) -> Digest:
-        return self.passage.text
 
     @cached_property
     def conclusion(self) -> frozenset[int]:
@@ -100,13 +98,10 @@ def _call_text(call: ToolCall) -> str:
 def extract(step: Step, profile: RiskProfile, embedding: Floats | None = None) -> Features:
     uncertainty = signals.uncertainty(step.signals, profile.signal)
     calls = tuple(map(Call, step.tool_calls))
-    signatures = frozenset(call.signature for call in calls if call.signature is not None)
+    signatures = frozenset([call.signature for call in calls if call.signature is not None])
     content = step.content or ""
-    inputs = (
-        (step.content is not None or bool(signatures)) and "text",
-        uncertainty and f"signal:{uncertainty[0]}",
-        step.model and f"model:{step.model}",
-    )
+    text = Digest(_joined(step, [call.text for call in calls]) if calls else content.strip())
+    has_text = step.content is not None or bool(signatures)
     return Features(
         source=step,
         id=step.id,
@@ -122,11 +117,18 @@ def extract(step: Step, profile: RiskProfile, embedding: Floats | None = None) -
         empty=cues.is_empty(step),
         calls=calls,
         signatures=signatures,
-        passage=Passage(Digest(_joined(step, (call.text for call in calls))), embedding),
+        passage=Passage(text, embedding),
+        text=text,
         given=values_in(step.input) if step.input else (),
         asks="?" in content,
-        inputs=frozenset(name for name in inputs if name),
+        inputs=_inputs(has_text, uncertainty and uncertainty[0], step.model),
     )
+
+
+@lru_cache(256)
+def _inputs(has_text: bool, signal: Signal | None, model: str | None) -> frozenset[str]:
+    names = (has_text and "text", signal and f"signal:{signal}", model and f"model:{model}")
+    return frozenset(name for name in names if name)
 
 
 def reuse(sender: Features, receiver: Features) -> float:

@@ -45,7 +45,7 @@ class Reading(NamedTuple):
     @property
     def names(self) -> tuple[str, ...]:
         """Of the relations that fired. The goal's counts when the step strays from it."""
-        names = tuple(dict.fromkeys(relation.name for relation in self.relations))
+        names = tuple({relation.name: None for relation in self.relations})
         return (*names, "goal") if names and self.goal_gap else names
 
 
@@ -130,14 +130,16 @@ def _match(node: _Node, step: Features) -> tuple[str, float] | None:
     alike = similarity(source.passage, step.passage)
     if source.kind == "tool" and node.stored:
         return "feedback", 0.55 + 0.45 * max(node.stored, alike)
-    same_calls = call_overlap(source, step)
+    same_calls = call_overlap(source, step) if step.signatures else 0.0
     same_mode = bool(source.calls) == bool(step.calls)
     if same_calls >= 0.8 or (alike >= 0.65 and same_mode):
         return "repetition", max(alike, same_calls)
     if "branch" in step.text.cues and alike < 0.45:
         return "parallel", 1 - alike
+    if alike < 0.2:
+        return None
     continues = "continuation" in step.text.cues or "continuation" in source.text.cues
-    if alike >= 0.2 and (continues or same_mode or source.kind == "user"):
+    if continues or same_mode or source.kind == "user":
         return "progression", 0.35 + 0.65 * alike
     return None
 

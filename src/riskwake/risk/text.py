@@ -23,9 +23,14 @@ _TOKEN = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|\w{1,64}(?:[.,]\d{1,20}){0,6}
 _DIGIT = re.compile(r"\d")
 _THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+(\.\d+)?")
 
-# A token's code is its 32-bit hash with these flags above it.
-_VALUE, _WORD, _FIRST_CUE = 1 << 32, 1 << 33, 34
+# A token's code is its 32-bit hash, then flags, and at the top its place in a bit set of words.
+_HASH, _VALUE, _FIRST_CUE, _PLACE = 2**32 - 1, 1 << 32, 33, 48
+_NO_WORD = _BITS << _PLACE
 _ANY_VALUE = 0
+_CUE_FLAGS = {
+    word: sum(1 << bit for bit, words in enumerate(CUES.values(), _FIRST_CUE) if word in words)
+    for word in frozenset().union(*CUES.values())
+}
 _PAIRING = np.uint32(0x9E3779B1)
 
 
@@ -46,9 +51,14 @@ def _code(token: str) -> int:
     if _DIGIT.search(token):
         # 1,250.50 and 1250.5 are one amount.
         value = token.replace(",", "") if _THOUSANDS.fullmatch(token) else token
-        return _VALUE | hashed(value.rstrip("0").rstrip(".") if "." in value else value)
-    cues = sum(1 << bit for bit, words in enumerate(CUES.values(), _FIRST_CUE) if token in words)
-    return hashed(token) | cues | (0 if token in STOP_WORDS else _WORD)
+        value = value.rstrip("0").rstrip(".") if "." in value else value
+        return _NO_WORD | _VALUE | hashed(value)
+    code = hashed(token)
+    return (
+        code
+        | _CUE_FLAGS.get(token, 0)
+        | (_NO_WORD if token in STOP_WORDS else code % _BITS << _PLACE)
+    )
 
 
 @cache
@@ -78,7 +88,7 @@ def _packed_codes(text: str) -> bytes:
 
 def values_in(text: str) -> tuple[int, ...]:
     codes = memoryview(_packed_codes(text)).cast("q")
-    return tuple({code ^ _VALUE for code in codes if code & _VALUE})
+    return tuple({code & _HASH for code in codes if code & _VALUE})
 
 
 def words_by_text(texts: Sequence[str]) -> tuple[Ints, Hashes]:
@@ -86,7 +96,7 @@ def words_by_text(texts: Sequence[str]) -> tuple[Ints, Hashes]:
     packed = list(map(_packed_codes, texts))
     codes = np.frombuffer(b"".join(packed), np.int64)
     owners = np.repeat(np.arange(len(texts)), [len(some) // 8 for some in packed])
-    pairs = _distinct((owners << 32 | codes & 0xFFFFFFFF)[codes & _VALUE == 0])
+    pairs = _distinct((owners << 32 | codes & _HASH)[codes & _VALUE == 0])
     return pairs >> 32, pairs.astype(np.uint32)
 
 
@@ -102,12 +112,14 @@ class Digest:
     def __init__(self, text: str) -> None:
         self.length = len(text)
         self._codes = codes = np.frombuffer(_packed_codes(text), np.int64)
-        bits = np.zeros(_BITS, np.bool_)
-        bits[codes[codes & _WORD != 0] % _BITS] = True
-        self.words = int.from_bytes(np.packbits(bits).tobytes())
+        bits = np.zeros(_BITS + 1, np.bool_)
+        bits[codes >> _PLACE] = True
+        bits[_BITS] = False
+        self.words = int.from_bytes(np.packbits(bits)[:-1].tobytes())
         """A bit set, without stop words and values."""
         self.word_count = int(np.count_nonzero(bits))
-        self.cues = _cue_names(int(np.bitwise_or.reduce(codes)) >> _FIRST_CUE)
+        flags = int(np.bitwise_or.reduce(codes)) % (1 << _PLACE)
+        self.cues, self._has_values = _cue_names(flags >> _FIRST_CUE), flags & _VALUE
 
     @cached_property
     def terms(self) -> Hashes:
@@ -118,12 +130,15 @@ class Digest:
     @cached_property
     def values(self) -> tuple[int, ...]:
         """Tokens that have a digit (amounts, dates, ids), in order of last appearance."""
-        found = self._codes[self._codes & _VALUE != 0] ^ _VALUE
-        return tuple(dict.fromkeys(found[::-1].tolist()))[::-1]
+        return tuple(dict.fromkeys(self._values()[::-1]))[::-1]
 
     def value_set(self) -> set[int]:
         """`values`, without the cost of ordering them."""
-        return {code ^ _VALUE for code in self._codes[self._codes & _VALUE != 0].tolist()}
+        return set(self._values())
+
+    def _values(self) -> list[int]:
+        codes = self._codes
+        return (codes[codes & _VALUE != 0] & _HASH).tolist() if self._has_values else []
 
     def jaccard(self, other: "Digest") -> float:
         shared = (self.words & other.words).bit_count()

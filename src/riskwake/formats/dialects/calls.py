@@ -26,29 +26,27 @@ def model(
     signals: Signals | None = None,
 ) -> dict[str, Any]:
     """`keys` are the attributes that the request and the reply came from."""
-    prompt = request.turns[-MAX_PROMPT_MESSAGES:]
+    prompt, said = request.turns[-MAX_PROMPT_MESSAGES:], exchange.said(reply.turns)
     message = Message(
         id=values.name(reply.id),
         **_prompt_fields(prompt),
-        **output_fields(exchange.said(reply.turns)),
+        **output_fields(said),
         **exchange.token_counts(reply.usage),
         signals=signals,
         model=values.name(name),
     )
     # It reads only the content and the calls, which a message has as a step does.
-    if all_sourced(
-        cast(Step, message), (turn.text for turn in reversed(request.turns) if turn.text)
-    ):
+    texts = (turn.text for turn in reversed(request.turns) if turn.text)
+    if all_sourced(cast(Step, message), texts):
         message = message.replace(sourced=True)
-    results = list(takewhile(lambda turn: turn.role != "assistant", reversed(prompt)))
-    return {
-        "role": "model",
-        "message": message,
-        "task": request_in(prompt),
-        "spec": exchange.spec_of(request.turns, request.tools),
-        "relayed": results_in(results[::-1]),
-        "unread": unread(keys[0], prompt) + unread(keys[1], reply.turns),
-    }
+    fields = {"role": "model", "message": message, "task": request_in(prompt)}
+    if spec := exchange.spec_of(request.turns, request.tools):
+        fields["spec"] = spec
+    if len(prompt) > 1 or (prompt and prompt[0].role == "tool"):
+        results = list(takewhile(lambda turn: turn.role != "assistant", reversed(prompt)))
+        fields["relayed"] = results_in(results[::-1])
+    fields["unread"] = unread(keys[0], prompt) + unread(keys[1], reply.turns)
+    return fields
 
 
 def tool(call: Call, output: Any, description: Any = None) -> dict[str, Any]:
@@ -81,6 +79,8 @@ def answer(output: Any) -> dict[str, Any]:
 
 
 def output_fields(said: Turn) -> dict[str, Any]:
+    if not said.calls:
+        return {"content": said.text, "error": said.error}
     calls = tuple(call.record() for call in said.calls)
     # Where arguments are shown, text would be too: there was none.
     silent = said.text is None and any(call.arguments is not None for call in calls)
@@ -93,12 +93,15 @@ def results_in(turns: Sequence[Turn]) -> tuple[Message, ...]:
 
 def request_in(prompt: Sequence[Turn]) -> str | None:
     """What the user last asked."""
-    asked = (each.text for each in reversed(prompt) if each.role == "user" and each.text)
-    return next(asked, "")[:MAX_INPUT_CHARACTERS] or None
+    for turn in reversed(prompt):
+        if turn.role == "user" and turn.text:
+            return turn.text[:MAX_INPUT_CHARACTERS]
+    return None
 
 
 def unread(key: str, turns: Iterable[Turn]) -> tuple[str, ...]:
-    return tuple({f"`{key}` holds {turn.unread}": None for turn in turns if turn.unread})
+    causes = [f"`{key}` holds {turn.unread}" for turn in turns if turn.unread]
+    return tuple(dict.fromkeys(causes)) if causes else ()
 
 
 def fingerprint(text: str) -> int:

@@ -19,21 +19,19 @@ _ROLES = {
     **dict.fromkeys(("assistant", "ai", "model", "gpt", "chatbot", "bot"), "assistant"),
     **dict.fromkeys(("tool", "function", "observation", "ipython", "tool_result"), "tool"),
 }
+_SEQUENCES = (list, tuple)
 _WRAPPERS = ("message", "kwargs", "lc_kwargs", "data")
 _CONTENT = ("parts", "content", "contents", "blocks", "text", "value")
-_FINISH = ("finish_reason", "stop_reason", "finishReason", "stopReason")
+_FINISH = ("finish_reason", "stop_reason", "finishReason", "stopReason", "done_reason")
 
 
 def turns(messages: Any) -> list[Turn]:
     """Of one message, or a list of them."""
     found: list[Turn] = []
     for message in _flat(messages):
-        match message:  # by far the commonest shape, and prompts repeat their whole history
-            case {"role": "user" | "assistant", "parts": [{"type": "text", "content": str(said)}]}:
-                if len(message) == 2 or message.get("finish_reason") == "stop":
-                    found.append(Turn(message["role"], values.text(said)))
-                    continue
-        if parts.is_item(message):
+        if turn := _plain(message):
+            found.append(turn)
+        elif parts.is_item(message):
             for piece in parts.read_part(message):
                 _add(found, piece, "assistant", merge=bool(found) and found[-1].role == "assistant")
         else:
@@ -90,9 +88,21 @@ def _flat(messages: Any) -> Iterator[Any]:
             yield each
 
 
+def _plain(message: Any) -> Turn | None:
+    """A role and one text: by far the commonest shape, and prompts repeat their whole history."""
+    if type(message) is not dict or len(message) != 2 + (message.get("finish_reason") == "stop"):
+        return None
+    said, listed = message.get("content"), message.get("parts")
+    if type(listed) is list and len(listed) == 1 and type(part := listed[0]) is dict:
+        said = part.get("content") if len(part) == 2 and part.get("type") == "text" else None
+    if type(said) is str and (role := message.get("role")) in ("user", "assistant", "system"):
+        return Turn(role, values.text(said))
+    return None
+
+
 def _is_pair(value: Any) -> bool:
     """LangChain's ("user", "text")."""
-    return isinstance(value, list | tuple) and len(value) == 2 and values.name(value[0]) in _ROLES
+    return isinstance(value, _SEQUENCES) and len(value) == 2 and values.name(value[0]) in _ROLES
 
 
 def _turns_of(message: Any) -> list[Turn]:

@@ -32,9 +32,8 @@ _STEP_TAGS = re.compile(r"(seq|graph|map):|langsmith:")
 
 
 def conversation_of(span: Span, given: Mapping[str, Any]) -> str | None:
-    return values.name(
-        values.payload(first(span.attributes, *_CONVERSATION)) or first(given, *_THREAD)
-    )
+    named = first(span.attributes, *_CONVERSATION)
+    return values.name((named and values.payload(named)) or (given and first(given, *_THREAD)))
 
 
 def metadata_of(span: Span, given: Mapping[str, Any], *, root: bool) -> dict[str, str]:

@@ -102,6 +102,8 @@ def reply(given: Any) -> Reply:
 
 
 def instructions(system: Any) -> list[Turn]:
+    if not system:
+        return []
     content = first(mapping(system), "parts", "content") or chat.decoded(system)
     return chat.turns({"role": "system", "content": content}) if content else []
 
@@ -131,7 +133,7 @@ def token_counts(usage: Any) -> dict[str, Any]:
 
 def spec_of(turns: Sequence[Turn], tools: Any, agent: str = "agent") -> AgentSpec | None:
     """What a request tells its model besides the conversation."""
-    told = "\n\n".join(turn.text for turn in turns if turn.role == "system" and turn.text)
+    told = "\n\n".join([turn.text for turn in turns if turn.role == "system" and turn.text])
     specs = tuple(_tool_specs(tools))[:MAX_TOOLS] if tools else ()
     if not told and not specs:
         return None
@@ -167,10 +169,10 @@ def _is_broken(value: Any) -> bool:
 
 
 def _is_definition(message: Any) -> bool:
-    match message:
-        case {"role": "tool", "content": dict(content)} if len(message) == 2:
-            return "function" in content or {"name", "description"} <= content.keys()
-    return False
+    if not isinstance(message, dict) or message.get("role") != "tool" or len(message) != 2:
+        return False
+    content = mapping(message.get("content"))
+    return "function" in content or {"name", "description"} <= content.keys()
 
 
 def _opened(value: Any) -> Any:

@@ -1,27 +1,33 @@
-"""All that is kept of a foreign span. It is stored, so its fields are part of the format."""
+"""All that is kept of a foreign span. It is stored, so its fields are part of the format.
 
-from typing import Literal
+These are plain dataclasses, since validating them would be a fifth of the cost of reading a span.
+A dialect takes each value through `values`, which makes it valid.
+"""
 
-from pydantic import Field
+from dataclasses import dataclass, field, fields, replace
+from functools import cache
+from typing import Any, Literal, Self
 
-from riskwake.model.base import Name, Record, Text
+from pydantic import TypeAdapter
+
 from riskwake.model.run import AgentSpec
-from riskwake.model.step import Count, Kind, Signals, ToolCall
+from riskwake.model.step import Kind, Signals, ToolCall
 
 Role = Literal["model", "tool", "agent", "node", "runtime", "log", "wrapper"]
 """`agent` and `node` spans are steps only if nothing inside them is. `runtime` carries messages,
 and `log` a piece of its parent's call."""
 
 
-class Message(Record):
+@dataclass(slots=True)
+class Message:
     """What a span shows of one step. Several spans may each show a part."""
 
-    id: Name | None = None
+    id: str | None = None
     """The same in each delivery of it, and in each tracer's record of it."""
     kind: Kind = "agent"
-    agent: Name | None = None
-    content: Text | None = None
-    input: Text | None = None
+    agent: str | None = None
+    content: str | None = None
+    input: str | None = None
     prompt: tuple[int, ...] | None = None
     """Fingerprints of the messages that the model was given; None where they are unknown."""
     has_history: bool = False
@@ -29,15 +35,19 @@ class Message(Record):
     sourced: bool = False
     tool_calls: tuple[ToolCall, ...] = ()
     answers: ToolCall | None = None
-    error: Text | None = None
+    error: str | None = None
     signals: Signals | None = None
-    model: Text | None = None
-    input_tokens: Count | None = None
-    output_tokens: Count | None = None
-    at_ns: Count | None = None
+    model: str | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    at_ns: int | None = None
+
+    def replace(self, **changes: Any) -> Self:
+        return replace(self, **changes)
 
     def completed_by(self, other: "Message") -> "Message":
-        gaps = {name: value for name, value in vars(other).items() if _is_gap(getattr(self, name))}
+        names = (each.name for each in fields(self))
+        gaps = {name: getattr(other, name) for name in names if _is_gap(getattr(self, name))}
         if self.answers and other.answers:
             known = {k: v for k, v in vars(self.answers).items() if v is not None}
             gaps["answers"] = other.answers.replace(**known)
@@ -48,25 +58,26 @@ def _is_gap(value: object) -> bool:
     return value is None or value is False or value == ()
 
 
-class Observation(Record):
+@dataclass(slots=True)
+class Observation:
     trace_id: str
     id: str
     parent_id: str = ""
-    started_ns: Count = 0
-    ended_ns: Count = 0
+    started_ns: int = 0
+    ended_ns: int = 0
     links: tuple[str, ...] = ()
     """The keys of other spans."""
     role: Role = "wrapper"
-    app: Name = "default"
-    conversation_id: Name | None = None
-    external_id: Name | None = None
+    app: str = "default"
+    conversation_id: str | None = None
+    external_id: str | None = None
     """What the tool that exported it calls its run."""
-    metadata: dict[str, Text] = Field(default_factory=dict)
-    agent: Name | None = None
+    metadata: dict[str, str] = field(default_factory=dict)
+    agent: str | None = None
     """In whose turn the span and those inside it are."""
-    task: Text | None = None
-    error: Text | None = None
-    error_message: Text | None = None
+    task: str | None = None
+    error: str | None = None
+    error_message: str | None = None
     fatal: bool = False
     """Its error fails the run, though it is no root."""
     message: Message | None = None
@@ -78,9 +89,24 @@ class Observation(Record):
     """Or the key of a span that has the same, so that a run's is stored once."""
     tracer: int = 0
     """Differs between two records of one call, and not between two calls from one place."""
-    unread: tuple[Text, ...] = ()
+    unread: tuple[str, ...] = ()
     """Where it holds text or calls that were not understood."""
 
     @property
     def key(self) -> str:
         return self.trace_id + self.id
+
+    def replace(self, **changes: Any) -> Self:
+        return replace(self, **changes)
+
+    def to_json(self) -> str:
+        return _adapter().serializer.to_json(self, exclude_defaults=True).decode()
+
+    @staticmethod
+    def from_json(body: str) -> "Observation":
+        return _adapter().validate_json(body)
+
+
+@cache
+def _adapter() -> TypeAdapter[Observation]:
+    return TypeAdapter(Observation)

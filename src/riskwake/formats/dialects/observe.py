@@ -1,7 +1,7 @@
 """From a foreign span, in whichever dialect, to its Observation."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -23,6 +23,7 @@ from riskwake.formats.dialects.observation import Observation
 from riskwake.formats.dialects.values import first
 from riskwake.formats.otlp.span import EXTERNAL_ID, LOG_RECORD, SCOPE, Span, valid_ids
 from riskwake.formats.spans import APP
+from riskwake.model.base import encodable
 
 # The first dialect that has one of its attributes in a span reads it.
 _DIALECTS: tuple[tuple[tuple[str, ...], Callable[[Span], dict[str, Any]]], ...] = (
@@ -37,7 +38,7 @@ _DIALECTS: tuple[tuple[tuple[str, ...], Callable[[Span], dict[str, Any]]], ...] 
     ((genai.OPERATION, "gen_ai.tool.name"), genai.read),
     ((langfuse.KIND,), langfuse.read),
 )
-_RANKS = {key: rank for rank, (keys, _) in enumerate(_DIALECTS) for key in keys}
+_READERS = [(key, read) for keys, read in _DIALECTS for key in keys]
 _MAX_ERROR_CHARACTERS = 2000
 # LangGraph raises these to pause and to hand over, and some tracers report them as errors.
 _CONTROL_FLOW = ("GraphInterrupt", "NodeInterrupt", "ParentCommand")
@@ -55,24 +56,23 @@ _MESSAGES = re.compile(r"""["'](role|tool_calls|choices)["']\s*:""")
 def observe(span: Span) -> Observation:
     parent_id = span.parent_id if span.parent_id.strip("0") else ""
     fields = _read(span)
-    if fields.get("role") == "model" and _EMBEDDING.search(
-        f"{span.name} {fields['message'].model}"
-    ):
-        fields = {"role": "wrapper"}
+    if (role := fields.get("role")) in ("model", "tool"):
+        fields["tracer"] = calls.fingerprint(encodable(f"{span.resource.get(SCOPE)} {span.name}"))
+    if role == "model" and _embeds(f"{span.name} {fields['message'].model}"):
+        role, fields = "wrapper", {"role": "wrapper"}
     given = fields.pop("metadata", {})
-    if not parent_id or fields.get("role") == "model":
+    if not parent_id or role == "model":
         fields["metadata"] = context.metadata_of(span, given, root=not parent_id)
-    if fields.get("role") in ("model", "tool"):
-        fields["tracer"] = calls.fingerprint(f"{span.resource.get(SCOPE)} {span.name}")
     if not fields.get("unread") and not span.error:
-        fields["unread"] = tuple(_unread(span, fields))
+        fields["unread"] = _unread(span, fields)
+    if span.links:
+        fields["links"] = tuple(trace + key for trace, key in span.links if valid_ids(trace, key))
     return Observation(
         trace_id=span.trace_id,
         id=span.id,
         parent_id=parent_id,
         started_ns=span.started_ns,
         ended_ns=max(span.started_ns, span.ended_ns),
-        links=tuple(trace + key for trace, key in span.links if valid_ids(trace, key)),
         app=_app(span),
         conversation_id=context.conversation_of(span, given),
         external_id=values.name(span.attributes.get(EXTERNAL_ID)),
@@ -91,20 +91,27 @@ def _read(span: Span) -> dict[str, Any]:
 
 
 def _dialect(span: Span) -> Callable[[Span], dict[str, Any]] | None:
-    marks = span.attributes.keys() & _RANKS.keys()
-    return _DIALECTS[min(map(_RANKS.__getitem__, marks))][1] if marks else None
+    attributes = span.attributes
+    for key, read in _READERS:
+        if key in attributes:
+            return read
+    return None
 
 
-def _unread(span: Span, fields: dict[str, Any]) -> Iterable[str]:
+def _embeds(name: str) -> bool:
+    return "embed" in name.lower() and bool(_EMBEDDING.search(name))
+
+
+def _unread(span: Span, fields: dict[str, Any]) -> tuple[str, ...]:
     """Where a call that seems to say nothing has an output, or an unknown span has messages."""
     found = span.attributes.items()
     if fields.get("role") in ("model", "tool"):
         if fields["message"].content is None and not fields["message"].tool_calls:
             keys = (key for key, value in found if _is_output(key) and _says_something(value))
-            return {f"`{_unnumbered(key)}` holds an output": None for key in keys}
+            return tuple({f"`{_unnumbered(key)}` holds an output": None for key in keys})
     elif "role" not in fields and _dialect(span) is None:
-        keys = (key for key, value in found if _holds_messages(key, value))
-        return [f"`{_unnumbered(key)}` holds messages, in an unknown dialect" for key in keys][:1]
+        for key in (key for key, value in found if _holds_messages(key, value)):
+            return (f"`{_unnumbered(key)}` holds messages, in an unknown dialect",)
     return ()
 
 
@@ -127,7 +134,7 @@ def _is_output(key: str) -> bool:
 
 
 def _unnumbered(key: str) -> str:
-    return re.sub(r"\.\d+(?=\.|$)", ".N", key)[:100]
+    return encodable(re.sub(r"\.\d+(?=\.|$)", ".N", key)[:100])
 
 
 def _app(span: Span) -> str:

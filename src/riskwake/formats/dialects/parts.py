@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from riskwake.formats.dialects import values
 from riskwake.formats.dialects.values import first, mapping
 from riskwake.formats.documents import too_deep
+from riskwake.model.base import encodable
 from riskwake.model.step import INVALID_CALL, REFUSAL, ToolCall
 
 UNKNOWN_SHAPE = "JSON of an unknown shape"
@@ -182,4 +183,4 @@ def _stem(kind: str) -> str | None:
 
 @lru_cache(256)
 def _snake_case(word: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", word).lower()
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", encodable(word)).lower()

@@ -44,13 +44,9 @@ def arguments(value: Any) -> Any:
     if not isinstance(value, dict) or value.keys() != {"args", "kwargs"}:
         return value
     given = items(value["args"])
-    return (
-        value
-        if given and value["kwargs"]
-        else given[0]
-        if len(given) == 1
-        else given or value["kwargs"]
-    )
+    if given and value["kwargs"]:
+        return value
+    return given[0] if len(given) == 1 else given or value["kwargs"]
 
 
 def under(attributes: Mapping[str, Any], prefix: str) -> dict[str, Any]:

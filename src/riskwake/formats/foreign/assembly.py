@@ -6,7 +6,7 @@ from riskwake.formats.dialects.observation import Observation
 from riskwake.formats.foreign import tree
 from riskwake.formats.foreign.agents import agents_of
 from riskwake.formats.foreign.drafts import drafts_of
-from riskwake.formats.foreign.edges import connect
+from riskwake.formats.foreign.edges import Connector
 from riskwake.formats.metadata import bounded
 from riskwake.model.limits import MAX_STEPS
 from riskwake.model.run import Outcome, Run
@@ -22,7 +22,7 @@ _TRACE_ID_LENGTH = 32
 
 def ties(span: Observation) -> list[str]:
     """The traces that belong together because of this span."""
-    return [span.trace_id, *(key[:_TRACE_ID_LENGTH] for key in span.links)]
+    return [span.trace_id, *[key[:_TRACE_ID_LENGTH] for key in span.links]]
 
 
 def groups(tied: Iterable[Sequence[str]]) -> dict[str, str]:
@@ -46,12 +46,15 @@ def run_id_of(spans: Iterable[Observation]) -> str:
     return min((span.started_ns, span.trace_id) for span in spans)[1]
 
 
-def assemble(run_id: str, observed: Collection[Observation]) -> tuple[Run, list[Step]]:
+def assemble(
+    run_id: str, observed: Collection[Observation], connector: Connector | None = None
+) -> tuple[Run, list[Step]]:
+    """With the run's earlier `connector`, the steps that it had are not made again."""
     everything = sorted(observed, key=lambda span: (span.started_ns, -span.ended_ns, span.key))
     if not (spans := tree.with_logs(everything)):
         return Run(id=run_id, app=everything[0].app), []
     task, placed = _task(spans), list(tree.outermost_first(spans))
-    steps = connect(drafts_of(spans, placed)[:MAX_STEPS], task)
+    steps = (connector or Connector()).connect(drafts_of(spans, placed)[:MAX_STEPS], task)
     roots = [span for span in spans if not span.parent_id]
     # AutoGen starts a trace for each delivery, so the end of one says nothing of the run's.
     whole = {span.trace_id for span in roots if span.role != "runtime"}

@@ -5,22 +5,36 @@ from collections.abc import Iterable, Sequence
 
 from riskwake.engine.broadcast import MAX_NEW_MESSAGES, Broadcast
 from riskwake.formats.dialects.calls import call_fingerprint, fingerprint
-from riskwake.formats.foreign.draft import Draft, order
+from riskwake.formats.foreign.draft import Draft, is_same, order
 from riskwake.model.step import Edge, Step, ToolCall
 
 _QUOTED_CHARACTERS = 120
 _SHORTEST_QUOTE = 12
 
 
-def connect(drafts: Sequence[Draft], task: str | None) -> list[Step]:
-    history = _History(task, declared=any(draft.linked for draft in drafts))
-    return [history.add(draft) for draft in drafts]
+class Connector:
+    """Makes steps of drafts. Where a run has only grown, it goes on from the steps that it made."""
+
+    def __init__(self) -> None:
+        self._history = _History(None, declared=False)
+
+    def connect(self, drafts: Sequence[Draft], task: str | None) -> list[Step]:
+        history, declared = self._history, any(draft.linked for draft in drafts)
+        grew = len(drafts) >= len(history.drafts) and all(map(is_same, history.drafts, drafts))
+        if not grew or (history.task, history.declared) != (task, declared):
+            history = self._history = _History(task, declared=declared)
+        for draft in drafts[len(history.drafts) :]:
+            history.steps.append(history.add(draft))
+            history.drafts.append(draft)
+        return list(history.steps)
 
 
 class _History:
     def __init__(self, task: str | None, *, declared: bool) -> None:
-        self._task = task
-        self._declared = declared  # an app that links its steps means it where it does not
+        self.drafts: list[Draft] = []
+        self.steps: list[Step] = []
+        self.task = task
+        self.declared = declared  # an app that links its steps means it where it does not
         self._broadcast = Broadcast()
         self._not_broadcast: deque[Draft] = deque()
         self._by_id: dict[str, Draft] = {}
@@ -36,23 +50,27 @@ class _History:
         repeats = bool(message.input and fingerprint(message.input) in self._by_fingerprint)
         caller, answers = self._caller(draft)
         seen = self._seen(draft)
-        edges = _edges("declared", draft.linked) + _edges("call", [caller] if caller else [])
+        edges = _edges("declared", draft.linked) if draft.linked else []
+        if caller:
+            edges += _edges("call", [caller])
         if not edges and message.kind != "user":
             edges = _edges("prompt", self._new(draft, seen))
             if message.input and not repeats:
                 edges += _edges("quote", self._quoted(message.input))
-            if not edges and not self._declared:
+            if not edges and not self.declared:
                 edges = self._inferred(draft)
-        edges += _edges("control", draft.enclosed[-MAX_NEW_MESSAGES:])
+        if draft.enclosed:
+            edges += _edges("control", draft.enclosed[-MAX_NEW_MESSAGES:])
         self._remember(draft, seen)
-        strongest = {edge.parent: edge for edge in reversed(edges) if edge.parent != draft.id}
+        strongest = {edge.parent: edge for edge in reversed(edges)}
+        strongest.pop(draft.id, None)
         return Step(
             id=draft.id,
             order=draft.ended_ns,
             agent=draft.agent,
             kind=message.kind,
             content=message.content,
-            input=None if repeats or message.input == self._task else message.input,
+            input=None if repeats or message.input == self.task else message.input,
             tool_calls=message.tool_calls,
             answers=answers,
             error=message.error,
@@ -82,7 +100,9 @@ class _History:
         """The steps that were in its prompt. A call is never there without its results."""
         known = self._by_fingerprint
         found = {known[mark] for mark in draft.message.prompt or () if mark in known}
-        return found.union(*(self._results.get(each, ()) for each in found))
+        for caller in self._results.keys() & found if self._results else ():
+            found.update(self._results[caller])
+        return found
 
     def _new(self, draft: Draft, seen: set[Draft]) -> list[Draft]:
         """What it had seen before reaches it through its own last turn."""
@@ -99,7 +119,7 @@ class _History:
         return [each for each, text in openings if len(text) >= _SHORTEST_QUOTE and text in given]
 
     def _inferred(self, draft: Draft) -> list[Edge]:
-        if draft.message.prompt is not None and draft.message.input == self._task:
+        if draft.message.prompt is not None and draft.message.input == self.task:
             return []
         guessed: Sequence[Edge] = ()
         while self._not_broadcast:  # only now, since most runs have better evidence throughout

@@ -10,6 +10,8 @@ from riskwake.model.step import ToolCall
 
 def with_quoted_results(drafts: Sequence[Draft]) -> list[Draft]:
     """Also ends a streamed reply where the first of its tools began."""
+    if not any(draft.message.tool_calls for draft in drafts):
+        return list(drafts)
     tools = sorted((d for d in drafts if d.message.kind == "tool"), key=lambda d: d.started_ns)
     starts = [tool.started_ns for tool in tools]
 

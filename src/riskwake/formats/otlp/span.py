@@ -44,11 +44,8 @@ class Span:
 
 
 def valid_ids(trace_id: str, span_id: str) -> bool:
-    return len(trace_id) == 32 and len(span_id) == 16 and _set(trace_id) and _set(span_id)
-
-
-def _set(hexadecimal: str) -> bool:
-    return bool(hexadecimal.strip("0"))
+    are_set = trace_id != "0" * 32 and span_id != "0" * 16
+    return are_set and len(trace_id) == 32 and len(span_id) == 16
 
 
 def scoped(resource: Attributes, scope: str) -> Attributes:

@@ -1,4 +1,4 @@
-"""Takes in foreign spans: finds their runs, assembles each anew, and scores what has changed."""
+"""Takes in foreign spans: finds their runs, assembles each, and scores what has changed."""
 
 import random
 from collections import OrderedDict, defaultdict
@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from riskwake.engine.engine import Engine
 from riskwake.formats.dialects.observation import Observation
 from riskwake.formats.foreign import assembly
+from riskwake.formats.foreign.edges import Connector
 from riskwake.model.assessment import Assessment
 from riskwake.model.events import AlarmRaised
 from riskwake.model.run import AgentSpec, Attempt, Run
@@ -38,6 +39,7 @@ class _Open:
 
     spans: dict[str, Observation]
     revision: int = 0
+    connector: Connector = field(default_factory=Connector)
     specs: dict[AgentSpec, str] = field(init=False)
     """The key of the span that holds each."""
 
@@ -87,10 +89,7 @@ class ForeignRuns:
                 for run_id in (state.run_id, *group.runs):
                     self._engine.evict(run_id)
             writes.traces |= dict.fromkeys(group.traces, state.run_id)
-            writes.spans += [
-                (state.run_id, span.key, span.model_dump_json(exclude_defaults=True))
-                for span in fresh
-            ]
+            writes.spans += [(state.run_id, span.key, span.to_json()) for span in fresh]
             if state.waiting and group.runs == {state.run_id} and _is_trickle(fresh, held):
                 _revise(batch, state, held, behind=True)
                 self.behind.add(state.run_id)
@@ -126,7 +125,7 @@ class ForeignRuns:
         bodies = batch.store.span_bodies(missing)
         for run_id in missing:
             self._engine.evict(run_id)  # the store's scores may not be those that it gave
-            spans = map(Observation.model_validate_json, bodies.get(run_id, ()))
+            spans = map(Observation.from_json, bodies.get(run_id, ()))
             opened[run_id] = _Open({span.key: span for span in spans})
         return opened
 
@@ -138,7 +137,7 @@ class ForeignRuns:
         writes: _Writes,
         active: dict[str, str],
     ) -> None:
-        run, steps = assembly.assemble(state.run_id, held.spans.values())
+        run, steps = assembly.assemble(state.run_id, held.spans.values(), held.connector)
         if "ended" in state.progress.announced:
             run = run.replace(status="ended")
         _revise(batch, state, held, behind=False)
@@ -179,13 +178,16 @@ class ForeignRuns:
 
 
 def _groups(spans: Sequence[Observation], owners: dict[str, str]) -> list[_Group]:
-    ties = [assembly.ties(span) for span in spans]
-    leader = assembly.groups([*ties, *owners.items()])  # a run's id is one of its traces'
+    ties = {tuple(assembly.ties(span)) for span in spans if span.links}
+    # A run's id is one of its traces'.
+    leader = assembly.groups([*ties, *{(span.trace_id,) for span in spans}, *owners.items()])
     groups: defaultdict[str, _Group] = defaultdict(_Group)
-    for span, traces in zip(spans, ties, strict=True):
+    for span in spans:
         group = groups[leader[span.trace_id]]
         group.spans.append(span)
-        group.traces.update(traces)
+        group.traces.add(span.trace_id)
+    for traces in ties:
+        groups[leader[traces[0]]].traces.update(traces)
     for group in groups.values():
         group.runs = {owners[trace] for trace in group.traces if trace in owners}
     return list(groups.values())

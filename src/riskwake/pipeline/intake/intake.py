@@ -117,7 +117,8 @@ class Intake:
                 warn_once(f"a span was not fully understood: {cause}")
         # An evaluation that was not understood must not claim a watched run's trace.
         observed = [span for span in observed if span.role != "log" or span.message]
-        traces = {trace for span in observed for trace in assembly.ties(span)}
+        traces = {span.trace_id for span in observed}
+        traces.update(*(assembly.ties(span) for span in observed if span.links))
         judged = {report.run_id for report in reported if isinstance(report.says, Outcome)}
         with self._transaction() as batch:
             meant = batch.store.resolve(judged)

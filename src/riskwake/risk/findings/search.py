@@ -26,6 +26,8 @@ class Phrase:
     def find(self, text: str) -> re.Match[str] | None:
         """In text that is `searchable`."""
         for literal in self._literals:
+            if literal not in text:  # as most are not, and this is quicker than `find`
+                continue
             at, tries = text.find(literal), 0
             while at >= 0 and tries < _MAX_TRIES:
                 if match := self._pattern.search(text, max(0, at - _REACH), at + _REACH):
