@@ -23,4 +23,5 @@ def has_logprobs_flag(model: BaseChatModel, kwargs: Mapping[str, Any]) -> bool:
 
 
 def signals_of(message: BaseMessage) -> Signals | None:
-    return read_logprobs(message.response_metadata.get("logprobs"))
+    logprobs = message.response_metadata.get("logprobs")
+    return read_logprobs(logprobs) if logprobs else None

@@ -17,6 +17,7 @@ class Provenance:
         self._steps: dict[str, Step] = {}
         self._recent: list[Step] = []
         self._by_mark: dict[tuple[str, str | None], Step] = {}
+        self._edges: dict[tuple[str, str], Edge] = {}
         for step in steps:
             self.add(step)
 
@@ -72,4 +73,10 @@ class Provenance:
             if any(content[:_QUOTE_PROBE] in text and content in text for text in texts):
                 found.setdefault(step.id, "quote")
                 quoted.add(content)
-        return [Edge(parent=parent, evidence=found[parent]) for parent in reversed(found)]
+        return [self.edge(*pair) for pair in reversed(found.items())]
+
+    def edge(self, parent: str, evidence: str) -> Edge:
+        """Made once: in a shared history, every agent's prompt holds the same steps."""
+        if (edge := self._edges.get((parent, evidence))) is None:
+            edge = self._edges[parent, evidence] = Edge(parent=parent, evidence=evidence)
+        return edge

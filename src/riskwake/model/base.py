@@ -22,6 +22,7 @@ Text = Annotated[str, WrapValidator(_text)]
 # PostgreSQL cannot hold a NUL in a text column.
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH, pattern=r"^[^\x00]*$")]
 Probability = Annotated[float, Field(ge=0, le=1)]
+_set = object.__setattr__
 
 
 class Record(BaseModel):
@@ -31,7 +32,12 @@ class Record(BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed. The new values are trusted, not validated."""
-        return self.model_copy(update=changes)
+        copy = object.__new__(type(self))  # `model_copy` takes three times as long
+        _set(copy, "__dict__", self.__dict__ | changes)
+        _set(copy, "__pydantic_fields_set__", self.__pydantic_fields_set__.union(changes))
+        _set(copy, "__pydantic_extra__", self.__pydantic_extra__)
+        _set(copy, "__pydantic_private__", None)
+        return copy
 
 
 def explain(error: ValidationError) -> str:

@@ -21,12 +21,12 @@ _FINISH_REASONS = {
     "prohibited_content recitation spii",
     INVALID_CALL: "malformed_function_call malformed_tool_use unexpected_tool_call",
 }
+_FINISH_ERRORS = {word: error for error, words in _FINISH_REASONS.items() for word in words.split()}
 
 
 def finish_error(reason: object) -> str | None:
     """The error that a provider's reason for ending a reply stands for, if any."""
-    word = str(reason).lower()
-    return next((error for error, words in _FINISH_REASONS.items() if word in words.split()), None)
+    return _FINISH_ERRORS.get(str(reason).lower())
 
 
 class Edge(Record):

@@ -44,8 +44,8 @@ class Worker(Generic[Item]):
     def backlog(self) -> int:
         return self._accepted - self._handled
 
-    def submit(self, item: Item, size: int = 0) -> None:
-        """`size` is about how many bytes the item keeps alive."""
+    def submit(self, item: Item, size: int = 0, *, urgent: bool = False) -> None:
+        """`size` is about how many bytes the item keeps alive. `urgent`: wait for no others."""
         with self._changed:
             held = self._queued_bytes + self._batch_bytes
             if len(self._queue) >= MAX_ITEMS or (size and held and held + size > MAX_BYTES):
@@ -55,6 +55,8 @@ class Worker(Generic[Item]):
             self._queue.append((item, size))
             self._accepted += 1
             self._queued_bytes += size
+            if urgent:
+                self._wanted = self._accepted
             if self._thread is None:
                 self._start()
             elif len(self._queue) == 1 or self._is_urgent():

@@ -17,9 +17,18 @@ _BASE64 = re.compile(rf"[A-Za-z0-9+/]{{{SHORTEST}}}")
 
 
 def without_encoded_files(text: str) -> str:
-    if len(text) <= SHORTEST:
+    if len(text) <= SHORTEST or not _has_long_word(text):
         return text
     return _ENCODED.sub(lambda found: _label("file" if found[2] else found[1] or "image"), text)
+
+
+def _has_long_word(text: str) -> bool:
+    """Base64 has no spaces. Looking for them is many times quicker than the pattern."""
+    space = -1
+    while space + SHORTEST < len(text):
+        if (space := text.rfind(" ", space + 1, space + 1 + SHORTEST)) < 0:
+            return True
+    return False
 
 
 def placeholder(block: Mapping[Any, Any], key: object) -> str | None:

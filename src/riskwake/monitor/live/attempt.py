@@ -16,7 +16,7 @@ from riskwake.risk.scorer import RiskModel
 from riskwake.util.background import Jobs
 from riskwake.util.faults import contained, warn_once
 
-deferred = Jobs("scoring", linger=0.05)
+deferred = Jobs("scoring", linger=0.2)
 _FEW_STEPS, _LITTLE_TEXT = 16, 20_000  # scoring them takes a few milliseconds
 
 

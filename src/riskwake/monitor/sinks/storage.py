@@ -47,7 +47,9 @@ class StoreSink:
         self._has_server = settings.endpoint is not None
 
     def publish(self, event: Event) -> None:
-        self._writer.queue.submit(_Write(event, self._privacy), weight(event))
+        # Another process may resume a pause at once, and a kill must not lose what is at stake.
+        urgent = event.run.status == "paused" or bool(event.run.pending_effects)
+        self._writer.queue.submit(_Write(event, self._privacy), weight(event), urgent=urgent)
 
     def post(self, event: Event) -> None:
         """Puts the event's alert in the outbox, once its run is stored."""
@@ -87,7 +89,7 @@ class _Writer:
         self._url, self._max_bytes = url, max_bytes
         self._pruned_at = self._tidied_at = float("-inf")
         self._unpruned = 0
-        self.queue: Worker[_Item] = Worker("store", self._handle, linger=0.2)
+        self.queue: Worker[_Item] = Worker("store", self._handle, linger=0.5)
 
     def _handle(self, batch: list[_Item]) -> None:
         from riskwake.monitor.local import open_local

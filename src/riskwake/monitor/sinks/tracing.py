@@ -38,7 +38,7 @@ class SpanSink:
         self._tracer: trace.Tracer = trace.NoOpTracer()
         self._traces: OrderedDict[str, _Trace] = OrderedDict()
         self._ended: LRU[trace.SpanContext] = LRU(_MAX_OPEN_RUNS)
-        self._later = Worker("spans", self._catch_up, linger=0.1)
+        self._later = Worker("spans", self._catch_up, linger=0.2)
 
     def publish(self, event: Event) -> None:
         if isinstance(event, RunStarted):
