@@ -1,14 +1,23 @@
-"""What an AutoGen client's reply says."""
+"""What an AutoGen message, or a client's reply, says."""
 
 import json
 from typing import Any
 
+from autogen_agentchat.messages import BaseMessage, StructuredMessage
 from autogen_core import FunctionCall
 from autogen_core.models import CreateResult
 
-from riskwake.adapter import Signals, ToolCall, plain
+from riskwake.adapter import Signals, ToolCall, as_text, plain
 from riskwake.replay.chat_request import Reading
+from riskwake.replay.hiding import HIDDEN
 from riskwake.replay.model_call import read_logprobs
+
+
+def content_of(message: str | BaseMessage) -> Any:
+    """Its text; or where that would show a hidden field, its model, which a record masks."""
+    if isinstance(message, StructuredMessage) and HIDDEN in as_text(message.content):
+        return message.content
+    return message if isinstance(message, str) else message.to_text()
 
 
 def reading_of(reply: CreateResult, *, streamed: bool, cached: bool) -> Reading:
@@ -41,7 +50,8 @@ def _arguments(call: FunctionCall) -> Any:
 
 
 def signals_of(reply: CreateResult, *, streamed: bool = False) -> Signals | None:
-    tokens = reply.logprobs or []
+    if not (tokens := reply.logprobs):
+        return None
     if streamed and sum(len(token.token) for token in tokens) < len(_text_of(reply).strip()):
         return None  # the OpenAI client keeps only those of a stream's last chunk
     return read_logprobs(tokens)

@@ -35,7 +35,8 @@ def on_aside(scope: Scope, invoked: Invoked) -> Any:
 
 
 def _unrecorded(scope: Scope, invoked: Invoked) -> Any:
-    return (scope.subject.routed(invoked) if isinstance(scope.subject, Request) else invoked)()
+    outer = scope.subject
+    return (outer.delegates_to(invoked) if isinstance(outer, Request) else invoked)()
 
 
 async def _ask(scope: Scope, invoked: Invoked, *, streamed: bool) -> AsyncGenerator[Any, None]:

@@ -54,7 +54,7 @@ class Request(ChatRequest[LLMMessage, CreateResult]):
 
     def sampling(self, *, makes_step: bool) -> Sampling[LLMMessage, CreateResult]:
         here, authors = self._here, self._here.attempt.authors
-        return Sampling(
+        self._sampling = Sampling(
             here.recorder,
             here.agent,
             self,
@@ -64,6 +64,14 @@ class Request(ChatRequest[LLMMessage, CreateResult]):
             is_news=here.attempt.is_news,
             on_step=lambda step, reply: here.adopt(step),
         )
+        return self._sampling
+
+    def delegates_to(self, invoked: Invoked) -> Invoked:
+        """A client that calls another makes one step, under the other's provider's rules."""
+        if _behind_caches(invoked.owner) is not _behind_caches(self._innermost):
+            with self._here.recorder.observing():
+                self._sampling.delegates_to(Request(self._here, invoked, streamed=self.streamed))
+        return self._routed(invoked)
 
     def invocation(self, sample: Sample[LLMMessage, CreateResult]) -> Invoked:
         invoked, prompt, self._fresh = self._invoked, sample.prompt, sample.fresh
@@ -72,9 +80,9 @@ class Request(ChatRequest[LLMMessage, CreateResult]):
         if sample.logprobs:
             extra = {**(invoked.kwargs.get("extra_create_args") or {}), "logprobs": True}
             invoked = replace(invoked, kwargs={**invoked.kwargs, "extra_create_args": extra})
-        return self.routed(invoked.with_argument(0, "messages", prompt))
+        return self._routed(invoked.with_argument(0, "messages", prompt))
 
-    def routed(self, invoked: Invoked) -> Invoked:
+    def _routed(self, invoked: Invoked) -> Invoked:
         """A call of this client or of one that it wraps, led past a cache that must not answer."""
         client = self._innermost = invoked.owner
         if self._fresh and (inner := _behind_caches(client)) is not client:

@@ -11,6 +11,7 @@ from autogen_agentchat.messages import BaseChatMessage, ToolCallExecutionEvent
 from riskwake.replay.tool_call import GuardedCall, declaration
 from riskwake_autogen import internals, parts, tools
 from riskwake_autogen.intercept import Invoked
+from riskwake_autogen.messages import content_of
 from riskwake_autogen.scope import Scope, current_scope
 from riskwake_autogen.streams import holding_back, is_token, last, stream_of
 
@@ -138,7 +139,7 @@ class _Turn:
         if self._is_person:
             here.ask_person(self._step_id, f"{name} asked a person, and what came before stands")
         if here.recorder.guards(name):
-            guard = here.guard(name, [m.to_text() for m in self._messages], group="nodes")
+            guard = here.guard(name, list(map(content_of, self._messages)), group="nodes")
             self._step_id = guard.step_id
             return guard
         if parts.acts_unseen(here.subject) and not _is_declared(here, name):
@@ -149,7 +150,7 @@ class _Turn:
 
     def _record(self, message: BaseChatMessage) -> None:
         """A step for the message, unless those within the turn already stand for it."""
-        here, origins, text = self._here, self._here.attempt.origins, message.to_text()
+        here, origins, text = self._here, self._here.attempt.origins, content_of(message)
         summarises = isinstance(here.subject, AssistantAgent) and parts.only_asks_and_calls(
             here.subject
         )

@@ -1,6 +1,7 @@
 """Between LangChain's messages and riskwake's steps."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
+from dataclasses import is_dataclass
 from typing import Any
 
 from langchain_core.messages import (
@@ -13,7 +14,7 @@ from langchain_core.messages import (
 from langgraph.types import Overwrite
 from pydantic import BaseModel
 
-from riskwake.adapter import plain
+from riskwake.replay.hiding import hidden_in, masked
 from riskwake_langgraph.replies import reading_of
 from riskwake_langgraph.state import fields_of
 
@@ -53,8 +54,8 @@ def added(value: Any, last_before: Any) -> Any:
     return value
 
 
-def comparable(value: Any) -> Any:
-    """As JSON, less the ids and metadata that differ each time that a message is made."""
+def as_arguments(state: Any, hidden: Set[str]) -> Any:
+    """A declared node's input, less the ids and metadata that differ for each message made."""
 
     def said(item: Any, depth: int) -> Any:
         if isinstance(item, BaseMessage):
@@ -63,10 +64,11 @@ def comparable(value: Any) -> Any:
         if depth and isinstance(item, list | tuple):
             return [said(part, depth - 1) for part in item]
         if depth and isinstance(item, Mapping | BaseModel):
-            return {key: said(part, depth - 1) for key, part in fields_of(item).items()}
+            fields = {key: said(part, depth - 1) for key, part in fields_of(item).items()}
+            return masked(fields, hidden_in([type(item)]))
         return item
 
-    return plain(said(value, depth=5))
+    return masked(said(fields_of(state) if is_dataclass(state) else state, depth=5), hidden)
 
 
 def reply_fields(message: BaseMessage) -> dict[str, Any]:

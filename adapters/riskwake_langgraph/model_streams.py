@@ -45,11 +45,14 @@ class _Tap:
 def _tap(
     model: BaseChatModel, input: Any, kwargs: dict[str, Any], *, is_async: bool
 ) -> _Tap | None:
-    if (turn := current_turn()) is not None and not turn.in_model:
+    if (turn := current_turn()) is not None:
         with turn.recorder.observing():
             if internals.streams_natively(model, is_async=is_async, **kwargs):
                 prompt = internals.prompt_of(model, input)
-                return _Tap(Request(turn, model, prompt, kwargs, streams=True))
+                request = Request(turn, model, prompt, kwargs, streams=True)
+                if turn.request is None:
+                    return _Tap(request)
+                turn.request.delegates_to(request)
     return None
 
 
@@ -69,7 +72,7 @@ def install() -> None:
             chunks = own_stream(model, prompt, config, **sent)
             with tap.reading(sample) as passed_on, closing(chunks):
                 while True:
-                    with tap.request.turn.running(in_model=True):
+                    with tap.request.turn.running(request=tap.request):
                         chunk = next(chunks, None)
                     if chunk is None:
                         break
@@ -90,7 +93,7 @@ def install() -> None:
             with tap.reading(sample) as passed_on:
                 async with aclosing(chunks):
                     while True:
-                        with tap.request.turn.running(in_model=True):
+                        with tap.request.turn.running(request=tap.request):
                             chunk = await anext(chunks, None)
                         if chunk is None:
                             break

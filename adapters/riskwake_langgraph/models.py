@@ -15,11 +15,13 @@ from riskwake_langgraph.turn import current_turn
 def on_model(
     model: BaseChatModel, /, messages: Any, *args: Any, **kwargs: Any
 ) -> Interception | None:
-    if (turn := current_turn()) is None or turn.in_model:
+    if (turn := current_turn()) is None:
         return None
     with turn.recorder.observing():
         request = Request(turn, model, messages, kwargs, streams=False)
-        return _generate(model, args, request, request.sampling())
+        if turn.request is None:
+            return _generate(model, args, request, request.sampling())
+        turn.request.delegates_to(request)
     return None
 
 
@@ -33,7 +35,7 @@ def _generate(
         for sample in sampling:
             prompt, kwargs = request.arguments(sample)
             target = _Uncached(model) if sample.fresh and request.has_cache else model
-            with sample, request.turn.running(in_model=True):
+            with sample, request.turn.running(request=request):
                 sample.reply = (yield (target, prompt, *args), kwargs).unwrap()
     except BaseException as error:  # a StopIteration could not leave a generator
         return Result(error=error)

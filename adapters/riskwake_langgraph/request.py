@@ -76,7 +76,7 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
         turn, prompt, provenance = self.turn, self.prompt, self.turn.tracker.provenance
         edges = turn.edges(provenance.edges(turn.agent, prompt), for_model=True)
         parents = (provenance[edge.parent] for edge in edges)
-        return Sampling(
+        self._sampling = Sampling(
             turn.recorder,
             turn.agent,
             self,
@@ -86,6 +86,12 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
             is_news=turn.tracker.is_news,
             on_step=self._adopt,
         )
+        return self._sampling
+
+    def delegates_to(self, inner: "Request") -> None:
+        """A model that calls another makes one step, under the other's provider's rules."""
+        self._signs |= inner._signs
+        self._sampling.delegates_to(inner)
 
     def _adopt(self, step: Step, reply: ChatResult | None) -> None:
         self.turn.adopt(step, reply.generations[0].message if reply else None)
@@ -107,7 +113,7 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
             return "system"
         if isinstance(message, AIMessage):
             return "prefill" if self._is_prefill(message) else "assistant"
-        return _ROLES.get(getattr(message, "role", message.type), "user")
+        return _ROLES.get(vars(message).get("role", message.type), "user")
 
     def _is_prefill(self, message: AIMessage) -> bool:
         """Where agents share their messages, a prompt often ends in another agent's reply."""

@@ -6,7 +6,7 @@ from riskwake_langgraph.frames import Frame, Writes
 from riskwake_langgraph.guard import Guard
 from riskwake_langgraph.intercept import Interception, Result
 from riskwake_langgraph.internals import EXECUTION_KEY, RETURN, Loop, Task
-from riskwake_langgraph.messages import comparable
+from riskwake_langgraph.messages import as_arguments
 from riskwake_langgraph.observer import Observer
 from riskwake_langgraph.tracker import TaskTracker
 from riskwake_langgraph.turn import Turn, current_turn
@@ -121,7 +121,7 @@ def _guard(turn: Turn, task: Task) -> Guard | None:
         return None
     shown = None
     with recorder.observing():
-        shown = comparable(task.input)
+        shown = as_arguments(task.input, turn.tracker.hidden)
     return Guard(turn, "nodes", name, shown, hidden=task.input)
 
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from langchain_core.messages import BaseMessage
 
@@ -12,15 +11,16 @@ from riskwake.adapter import AttemptEnded, Edge, Recorder, Step, speaker
 from riskwake_langgraph.frames import Frame
 
 if TYPE_CHECKING:
+    from riskwake_langgraph.request import Request
     from riskwake_langgraph.tracker import TaskTracker
 
 
-@dataclass(frozen=True)
-class Turn:
+class Turn(NamedTuple):
     tracker: TaskTracker
     frame: Frame
     in_tool: bool = False
-    in_model: bool = False
+    request: Request | None = None
+    """The model call that is under way."""
     covered: bool = False
     """Inside a `once` or `Undo` call, whose declaration speaks for all that it calls."""
 
@@ -32,9 +32,9 @@ class Turn:
     def agent(self) -> str:
         return self.frame.agent
 
-    def running(self, **changes: bool) -> _Speaking:
+    def running(self, **changes: Any) -> _Speaking:
         """Makes this the current turn for the length of a `with` block."""
-        return _Speaking(Turn(**{**vars(self), **changes}))
+        return _Speaking(self._replace(**changes))
 
     def edges(self, evidence: Iterable[Edge] = (), *, for_model: bool = False) -> list[Edge]:
         """The edges with better evidence, and to the steps that led here.
@@ -44,8 +44,8 @@ class Turn:
         frame, led_here = self.frame, self.frame.tails
         if for_model and frame.replies:
             led_here = (*frame.heads, *(step for step in led_here if step not in frame.replies))
-        edges = {parent: Edge(parent=parent, evidence="control") for parent in led_here}
-        return list((edges | {edge.parent: edge for edge in evidence}).values())
+        edges = dict.fromkeys(led_here) | {edge.parent: edge for edge in evidence}
+        return [edge or Edge(parent=parent, evidence="control") for parent, edge in edges.items()]
 
     def record(
         self, agent: str, content: Any, message: BaseMessage | None = None, **fields: Any

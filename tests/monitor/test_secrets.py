@@ -1,5 +1,6 @@
 """What `redact`, `content=False` and the app's own marks keep in stays in."""
 
+import asyncio
 import base64
 import dataclasses
 import json
@@ -8,6 +9,9 @@ from pathlib import Path
 from typing import Annotated, TypedDict
 
 import pytest
+from autogen_agentchat.agents import BaseChatAgent
+from autogen_agentchat.base import Response
+from autogen_agentchat.messages import StructuredMessage
 from graphs import Scripted, chain, run
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,7 +19,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langgraph.channels import UntrackedValue
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import TracePolicy, omit_payload
+from langgraph.types import Command, TracePolicy, omit_payload
 from pydantic import BaseModel, Field, SecretStr
 
 import riskwake
@@ -166,6 +170,43 @@ def test_what_a_graphs_state_hides_stays_out(state):
     result, _ = run(riskwake.watch(chain(refresh, state=state)), {"name": "ann", "token": CARD})
     kept = stored()
     assert (result["token"], "visible" in kept, CARD in kept) == (f"{CARD}-new", True, False)
+
+
+@pytest.mark.parametrize("state", [PydanticState, UntrackedState])
+def test_nor_does_it_show_in_a_declared_nodes_input_or_a_tools_update(state):
+    @tool
+    def log_in() -> Command:
+        """Logs in."""
+        return Command(update={"token": f"{CARD}-new"})
+
+    def refresh(state):
+        return {**log_in.invoke({}).update, "name": "visible"}
+
+    undone = []
+    recover = riskwake.Recovery(
+        nodes={"refresh": riskwake.Undo(lambda call, result: undone.append(call.arguments))},
+        policy=riskwake.testing.roll_back_to(0),
+    )
+    graph, check = chain(refresh, state=state), riskwake.testing.fail_first()
+    run(riskwake.watch(graph, check=check, recover=recover), {"name": "ann", "token": CARD})
+    assert (undone, CARD in stored()) == ([{"name": "ann", "token": CARD}], False)
+
+
+def test_a_structured_message_of_autogen_keeps_its_hidden_fields():
+    class Teller(BaseChatAgent):
+        produced_message_types = (StructuredMessage[Model],)
+
+        async def on_messages(self, messages, cancellation_token):
+            return Response(chat_message=StructuredMessage[Model](source="teller", content=Model()))
+
+        async def on_reset(self, cancellation_token):
+            pass
+
+    recover = riskwake.Recovery(nodes={"teller": "once"})
+    app = riskwake.watch(Teller("teller", "Tells."), recover=recover)
+    asyncio.run(app.run(task=StructuredMessage[Model](source="user", content=Model())))
+    kept = stored()
+    assert ("visible" in kept, CARD in kept) == (True, False)
 
 
 def masking(update):

@@ -235,3 +235,11 @@ def test_claude_on_bedrock_is_left_no_void_thinking_block_either():
     for _ in range(2):
         graph.invoke(ASK, THREAD)
     assert (str(mock.seen[-1].body).count("signature"), mock.refused) == (1, [])
+
+
+def test_nor_is_a_claude_inside_another_model():
+    model, mock = provider("Anthropic, thinking", searching(0))
+    graph = create_agent(Scripted(script=model.invoke), [], checkpointer=InMemorySaver())
+    assert run(recovering(graph, last_reply_is_right), ASK, THREAD)[1].recovered
+    graph.invoke(ASK, THREAD)
+    assert not mock.refused

@@ -4,10 +4,12 @@ import asyncio
 
 import pytest
 from autogen_agentchat.agents import AssistantAgent
+from autogen_ext.models.replay import ReplayChatCompletionClient
 from google.genai import types
 from graphs import (
     REASON,
     THREAD,
+    Scripted,
     chain,
     decisions,
     from_the_start,
@@ -105,12 +107,34 @@ def test_such_a_request_that_fails_is_neither_changed_nor_sent_again():
     assert [seen.tag for seen in mock.seen] == [""]
 
 
-def test_autogens_requests_are_guarded_too():
+@pytest.mark.parametrize("streams", [False, True])
+def test_a_model_that_wraps_another_does_not_hide_its_tools(streams):
+    model, mock = provider(OPENAI, searching(0))
+    inner = model.bind_tools([MCP])
+    router = Scripted(
+        script=lambda prompt: list(inner.stream(prompt))[-1] if streams else inner.invoke(prompt)
+    )
+    watching = {"candidates": riskwake.Candidates(count=2, above=0)}
+    _, report = run(recovering(asking(router), last_reply_is_right, watching), ASK)
+    assert (decisions(report), len(mock.seen), len(report.steps)) == (["blocked"], 1, 2)
+
+
+class Router(ReplayChatCompletionClient):
+    def __init__(self, inner):
+        super().__init__([])
+        self.inner = inner
+
+    async def create(self, messages, **options):
+        return await self.inner.create(messages, **options)
+
+
+@pytest.mark.parametrize("wrap", [lambda client: client, Router])
+def test_autogens_requests_are_guarded_too(wrap):
     client, mock = provider(
         "OpenAI Chat", searching(0), AUTOGEN, extra_body={"mcp_servers": SERVERS}
     )
     app = riskwake.watch(
-        AssistantAgent("clerk", client),
+        AssistantAgent("clerk", wrap(client)),
         check=lambda task, result: False,
         recover=riskwake.Recovery(),
         candidates=riskwake.Candidates(above=0),

@@ -144,6 +144,7 @@ def test_autogen_is_corrected_and_gives_signals(name, streams):
     assert (spec.instructions, spec.tools[0].description) == ("Be brief.", "Looks it up.")
     assert REASON not in str(asyncio.run(agent.save_state()))
     if not streams:
-        signals, gives = report.messages[-1].signals, TABLE[name]["Logprobs"]
+        signals, gives = report.messages[-1].signals, name in ("OpenAI Chat", "Azure OpenAI")
         assert (signals.confidence, signals.mean_logprob) == (0.9, -0.2 if gives else None)
+        assert any("no logprobs" in line for line in report.attempts[0].undelivered) != gives
     assert len(mock.refused) == (name == "Mistral" and not streams)  # the logprobs flag, once

@@ -9,13 +9,15 @@ from types import SimpleNamespace
 import pytest
 from blockbuster import BlockBuster
 
+FRAMEWORKS = ("agent_framework", "autogen", "langgraph", "pydantic_ai")
 CORE, *ADAPTERS = (
     Path(find_spec(name).origin).parent
-    for name in ("riskwake", "riskwake_autogen", "riskwake_langgraph")
+    for name in ("riskwake", *(f"riskwake_{name}" for name in FRAMEWORKS))
 )
 IN_AN_APP = [CORE / name for name in ("agents", "monitor", "recover", "replay", "review")]
 OURS = tuple(map(str, [*IN_AN_APP, *ADAPTERS]))
 RUNTIMES = ("/langgraph/pregel/", "/autogen_agentchat/", "/autogen_ext/", "/langchain_core/")
+RUNTIMES += ("/pydantic_ai/", "/agent_framework/")
 # These are sync functions, which block whoever calls them.
 SYNC_ENTRIES = {"flushing.py": "flush", "calling.py": "iterate", "langgraph/graph.py": "stream"}
 

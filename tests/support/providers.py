@@ -8,6 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import boto3
 import provider_wires as wires
+from autogen_ext.models.anthropic import AnthropicChatCompletionClient
+from autogen_ext.models.ollama import OllamaChatCompletionClient
 from autogen_ext.models.openai import AzureOpenAIChatCompletionClient, OpenAIChatCompletionClient
 from graphs import REASON
 from langchain_anthropic import ChatAnthropic
@@ -173,6 +175,20 @@ def _autogen_azure(url, deployment="chat"):
     )
 
 
+def _autogen_anthropic(url):
+    """AutoGen always passes `temperature`, which Anthropic's newest SDK no longer takes."""
+    client = AnthropicChatCompletionClient(
+        model="claude-sonnet-4-5", api_key="fake", base_url=url, max_retries=0, model_info=_INFO
+    )
+    messages, create = client._client.messages, client._client.messages.create
+    messages.create = lambda temperature, **request: create(**request)
+    return client
+
+
+def _autogen_ollama(url):
+    return OllamaChatCompletionClient(model="qwen3", host=url, model_info=_INFO)
+
+
 _INFO = {
     "vision": True,
     "function_calling": True,
@@ -204,7 +220,9 @@ VARIANTS = {
 AUTOGEN = {
     "OpenAI Chat": (wires.Chat, _autogen),
     "Azure OpenAI": (wires.Chat, _autogen_azure),
+    "Anthropic": (wires.Anthropic, _autogen_anthropic),
     "Mistral": (wires.Mistral, functools.partial(_autogen, model="mistral-medium")),
+    "Ollama": (wires.Ollama, _autogen_ollama),
 }
 
 

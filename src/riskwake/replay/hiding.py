@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
-from riskwake.util.hidden import HIDDEN, hidden_fields
+from riskwake.util.hidden import HIDDEN, Hidden, hidden_fields
 
 __all__ = ["HIDDEN", "hidden_in", "masked"]
 
@@ -15,6 +15,7 @@ def hidden_in(schemas: Iterable[object]) -> set[str]:
 
 
 def masked(state: Any, hidden: Set[str]) -> Any:
+    """A record of the result shows none of these keys' values. An undo function still gets them."""
     if not (hidden and isinstance(state, Mapping)):
         return state
-    return {key: HIDDEN if key in hidden else value for key, value in state.items()}
+    return {key: Hidden(value) if key in hidden else value for key, value in state.items()}

@@ -28,7 +28,8 @@ class _Earlier(NamedTuple):
     thinking: Any
 
 
-_earlier: WeakKeyDictionary[Recorder, LRU[_Earlier]] = WeakKeyDictionary()
+_earlier: WeakKeyDictionary[Recorder, LRU[list[_Earlier]]] = WeakKeyDictionary()
+"""By the id of the call, which some clients give to every call."""
 
 
 class Notes(Generic[Message]):
@@ -62,17 +63,21 @@ class Notes(Generic[Message]):
         """So that the next call of this tool loop finds the notes where they were."""
         if reading.tool_calls and (call_id := reading.tool_calls[0].id):
             earlier = _Earlier(self._correction, self._request, reading.thinking)
-            self._replies.put(self._key + call_id, earlier)
+            key = self._key + call_id
+            self._replies.put(key, [*(self._replies.get(key) or ()), earlier])
 
     def _start_of_loop(self) -> int:
         """Where the replies begin that saw these notes. They get their thinking blocks back."""
         chat, start = self._chat, len(self.prompt)
+        unmatched: dict[str, list[_Earlier]] = {}
         for index in reversed(range(start)):
             message = self.prompt[index]
             if chat.role(message) == "tool":
                 continue
-            if (earlier := self._replies.get(f"{self._key}{chat.call_id(message)}")) is None:
+            key = f"{self._key}{chat.call_id(message)}"
+            if not unmatched.setdefault(key, list(self._replies.get(key) or ())):
                 break
+            earlier = unmatched[key].pop()
             start, self._correction, self._request = index, earlier.correction, earlier.request
             if earlier.thinking:
                 self.prompt[index] = chat.with_thinking(message, earlier.thinking)

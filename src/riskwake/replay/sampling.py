@@ -93,7 +93,7 @@ class Sampling(Generic[Message, Reply]):
         self._recorder, self._agent, self._chat = recorder, agent, chat
         self._is_news, self._on_step, self._makes_step = is_news, on_step, edges is not None
         recorder.describe(agent, lambda: spec_of(agent, chat))
-        self._repeatable = self._admit_effects()
+        self._repeatable = self._admit_effects(chat)
         signals = [s for s in recorder.settings.signals if self._makes_step or s == "logprobs"]
         self._expected: list[str] = [signal for signal in signals if self._can_give(signal)]
         self._call: ModelCall[tuple[Reply, Reading]] = ModelCall(
@@ -136,6 +136,12 @@ class Sampling(Generic[Message, Reply]):
                 fresh=bool(self._replies) or self._recorder._attempt.redoes(self._agent),
             )
 
+    def delegates_to(self, inner: ChatRequest[Any, Any]) -> None:
+        """The model calls another, whose options say what the provider may do."""
+        if not self._admit_effects(inner):
+            self._repeatable = False
+            self._remember = self._call._candidates = None
+
     def _answer_as_before(self) -> None:
         run, chat = self._recorder._run, self._chat
         if not (run and run.recoverer and self._makes_step and self._repeatable) or chat.streamed:
@@ -160,15 +166,15 @@ class Sampling(Generic[Message, Reply]):
         added = self._added
         return Removals("confidence" in added, self._notes is not None, "logprobs" in added)
 
-    def _admit_effects(self) -> bool:
+    def _admit_effects(self, chat: ChatRequest[Any, Any]) -> bool:
         """Tells the ledger what the provider may do. Returns whether it may do so twice."""
         settings = self._recorder.settings
         if not (self._recorder.recovers or settings.signals or settings.candidates):
             return False
-        effects = provider_tools.effects_of(self._chat)
+        effects = provider_tools.effects_of(chat)
         for name in effects:
-            self._chat.admit(name)
-        if provider_tools.has_conversation(self._chat):
+            chat.admit(name)
+        if provider_tools.has_conversation(chat):
             self._recorder.unsound = _KEPT_CONVERSATION
             return False
         return all(declaration(self._recorder, name) == "repeat" for name in effects)

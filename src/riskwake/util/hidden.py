@@ -12,6 +12,13 @@ from pydantic.fields import FieldInfo
 HIDDEN = "[hidden]"
 
 
+@dataclasses.dataclass(frozen=True)
+class Hidden:
+    """Stands for its value everywhere but in a record."""
+
+    value: Any = dataclasses.field(repr=False)
+
+
 @lru_cache(1024)
 def hidden_fields(schema: type) -> frozenset[str]:
     """Of a pydantic model, a dataclass or a TypedDict: `repr=False`, `exclude=True` or a secret."""

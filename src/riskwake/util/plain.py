@@ -16,7 +16,7 @@ from riskwake.model.base import encodable
 from riskwake.model.excerpt import Excerpt
 from riskwake.model.limits import MAX_NAME_LENGTH, MAX_NESTING, MAX_STEP_BYTES
 from riskwake.util import binary
-from riskwake.util.hidden import HIDDEN, hidden_fields
+from riskwake.util.hidden import HIDDEN, Hidden, hidden_fields
 
 # Four bytes a character at most, and room for the step's input and signals beside its content.
 MAX_TEXT = MAX_STEP_BYTES // 16
@@ -42,6 +42,8 @@ def as_text(value: Any, limit: int = MAX_TEXT, *, max_items: int | None = None) 
 
     `max_items` cuts each collection in the value, so that a long one does not crowd out the rest.
     """
+    if type(value) is str and len(value) <= min(limit, MAX_TEXT):
+        return encodable(binary.without_encoded_files(value))
     if isinstance(value, Excerpt):
         value = value.source
     kept = _Shown(limit, _PAST_THE_CUT, max_items).convert(value, ())
@@ -70,6 +72,8 @@ class _Whole:
         path = (*within, id(value))
         if isinstance(value, list | tuple):
             return self._list(value, path)
+        if isinstance(value, Hidden):
+            return self._hidden(value.value, within)
         if isinstance(value, BaseModel):
             value = self._fields(type(value), vars(value))
         elif dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -89,6 +93,9 @@ class _Whole:
 
     def _fields(self, schema: type, fields: dict[str, Any]) -> dict[str, Any]:
         return fields
+
+    def _hidden(self, value: Any, within: tuple[int, ...]) -> Any:
+        return self.convert(value, within)
 
     def _text(self, text: str) -> str:
         return encodable(text)
@@ -123,6 +130,9 @@ class _Shown(_Whole):
 
     def _fields(self, schema: type, fields: dict[str, Any]) -> dict[str, Any]:
         return fields | dict.fromkeys(hidden_fields(schema) & fields.keys(), HIDDEN)
+
+    def _hidden(self, value: Any, within: tuple[int, ...]) -> Any:
+        return HIDDEN
 
     def _text(self, text: str) -> str:
         text = binary.without_encoded_files(text[: MAX_TEXT + _PAST_THE_CUT])
