@@ -8,7 +8,7 @@ from typing import Any, Self
 from riskwake.model.step import Edge, Step
 from riskwake.monitor.live.recorder import Recorder
 from riskwake.monitor.settings import Settings
-from riskwake.recover.declarations import Group, Nature
+from riskwake.recover.declarations import Nature
 from riskwake.recover.runtime import AttemptEnded
 from riskwake.replay.copies import Copy
 from riskwake.replay.frames import Frame
@@ -37,7 +37,7 @@ class Journal:
         """In `turn`, `model` and `tool`: the call must not be made, and `result` is its answer."""
         self.result: Any = None
         self._told: tuple[Any, str | None] | None = None
-        self._waits = False
+        self._waits = self._rejected = False
         self.expected = [] if self.replays else list(frame.children)
         """The kept children that have yet to be asked for."""
         self._line: tuple[Self, ...] = (*parent._line, self) if parent else (self,)
@@ -51,7 +51,7 @@ class Journal:
 
     @classmethod
     def joined_by(cls, guest: Settings) -> Self | None:
-        """For a watched app that is called inside a run: where to record it, as part of that run."""
+        """For a watched app that is called inside a run: where to record it in that run."""
         here = speaker.get()
         if not (isinstance(here, cls) and (here.recorder.active or here.recorder.ended)):
             return None
@@ -96,6 +96,7 @@ class Journal:
         call_id: str | None = None,
         parallel: bool = False,
         nature: Nature | None = None,
+        hidden: Any = None,
     ) -> Iterator[Self]:
         """Unless it is `answered`, run the tool and set `result`. Its step is made here."""
         key = (name, ValueKey(arguments)) if self.recorder.recovers else name
@@ -103,7 +104,7 @@ class Journal:
             if here.replays:
                 yield here
                 return
-            guard = here.guard(name, arguments, call_id=call_id, nature=nature)
+            guard = here.guard(name, arguments, call_id=call_id, nature=nature, hidden=hidden)
             if guard.answered:
                 here.answered, (here.result, here._told) = True, guard.receipt
             try:
@@ -115,11 +116,13 @@ class Journal:
             finally:
                 if here._waits:
                     guard.paused()
+                elif here._rejected:
+                    guard.rejected()
             if here._waits:
                 return
             content, failure = here._told or (here.result, None)
             here.record_tool(guard, content, failure)
-            if failure is None:
+            if failure is None and not here._rejected:
                 with self.recorder.observing():
                     guard.succeeded(content, (here.result, here._told))
 
@@ -130,6 +133,10 @@ class Journal:
     def waits(self) -> None:
         """In `tool`: the call stopped for a person, and the framework will make it again."""
         self._waits = True
+
+    def rejects(self) -> None:
+        """In `tool`: the framework turned the call away before the tool's code ran."""
+        self._rejected = True
 
     def require_kept_calls(self) -> None:
         """At the end of a re-run's frame. Raises AttemptEnded if it took another path."""
@@ -159,25 +166,10 @@ class Journal:
             root._open -= 1
             self._left(child)
 
-    def guard(
-        self,
-        name: str,
-        arguments: Any,
-        *,
-        group: Group = "tools",
-        call_id: str | None = None,
-        nature: Nature | None = None,
-    ) -> GuardedCall:
-        """Asks the ledger. Raises AttemptEnded if the call must not be made."""
+    def guard(self, name: str, arguments: Any, **options: Any) -> GuardedCall:
+        """Asks the ledger, with GuardedCall's `options`. Raises AttemptEnded if it must not run."""
         guard = GuardedCall(
-            self.recorder,
-            name,
-            arguments,
-            own=self.own,
-            covered=self.covered,
-            group=group,
-            call_id=call_id,
-            nature=nature,
+            self.recorder, name, arguments, own=self.own, covered=self.covered, **options
         )
         self.covered = guard.covers
         return guard
