@@ -1,1 +1,25 @@
-"""The adapter for Pydantic AI."""
+"""riskwake for Pydantic AI, on its public hooks. docs/pydantic-ai.md says what they can reach."""
+
+from typing import Any
+
+from pydantic_ai.agent import AbstractAgent
+
+from riskwake.adapter import Examination, Watcher
+from riskwake_pydantic_ai.agent import WatchedAgent
+from riskwake_pydantic_ai.examine import examine
+
+
+class PydanticAIAdapter:
+    def accepts(self, target: object) -> bool:
+        return isinstance(target, AbstractAgent)
+
+    def watch(self, target: Any, watcher: Watcher) -> Any:
+        return WatchedAgent(target.wrapped if isinstance(target, WatchedAgent) else target, watcher)
+
+    def examine(self, target: Any) -> Examination:
+        return examine(
+            target, target.watcher.settings if isinstance(target, WatchedAgent) else None
+        )
+
+
+adapter = PydanticAIAdapter()

@@ -1,0 +1,8 @@
+import pytest
+from one_store import one_store  # noqa: F401
+from strictness import no_faults  # noqa: F401
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
