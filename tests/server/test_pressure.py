@@ -1,16 +1,17 @@
-"""A crowd of readers, a store past its limit, and a disk with no room."""
+"""A crowd of readers, slow senders, a store past its limit, and a disk with no room."""
 
 import os
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
 from services import eventually
-from traffic import Trace, serve_command, serving, team_run
+from traffic import PROTOBUF, Trace, serve_command, serving, team_run
 
 from riskwake.model.run import Run
-from riskwake.server import readers
+from riskwake.server import otlp_http, readers
 from riskwake.store import health, retention
 
 
@@ -95,3 +96,19 @@ def test_the_server_is_unhealthy_for_as_long_as_its_store_cannot_grow():
 def test_a_disk_with_no_room_is_reported_before_any_write_has_failed(server, monkeypatch):
     monkeypatch.setattr(health, "_free_bytes", lambda path: 0)
     assert server.get("/healthz").status_code == 503
+
+
+@pytest.mark.parametrize("path", ["/v1/traces", "/v1/logs"])
+def test_a_slow_upload_gets_an_answer_that_a_collector_retries(shared, monkeypatch, path):
+    monkeypatch.setattr(otlp_http, "_UPLOAD_SECONDS", 0.05)
+    head = f"POST {path} HTTP/1.1\r\nhost: 127.0.0.1\r\ncontent-type: {PROTOBUF['content-type']}"
+    with socket.create_connection(("127.0.0.1", shared.base_url.port), timeout=30) as sender:
+        sender.sendall(f"{head}\r\ncontent-length: 1000\r\n\r\nthe start".encode())
+        answer = sender.recv(4096)
+    assert (answer.startswith(b"HTTP/1.1 503"), b"retry-after" in answer) == (True, True)
+
+
+def test_logs_may_be_as_large_as_spans(server):
+    records = [{"body": {"stringValue": "x" * 2**21}}]
+    body = {"resourceLogs": [{"scopeLogs": [{"logRecords": records}]}]}
+    assert server.post("/v1/logs", json=body).status_code == 200

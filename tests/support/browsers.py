@@ -11,7 +11,8 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="module")
 def browser():
     """For one module, since Playwright keeps an event loop running that other tests would meet."""
-    chromium = program("chromium-browser", "google-chrome", "chromium")
+    # The shell opens a page in a quarter of the time that the whole browser takes.
+    chromium = program("chromium-headless-shell", "chromium-browser", "google-chrome", "chromium")
     offline = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=offline)

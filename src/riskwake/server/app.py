@@ -13,11 +13,12 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from riskwake.server import otlp_http
-from riskwake.server.api import causes, judgements, profiles, runs
+from riskwake.server.api import causes, judgements, profiles, recovery, runs
 from riskwake.server.dependencies import Served, needs
 from riskwake.server.guard import Guard
-from riskwake.server.pages import calibration, recovery, run_list, run_page, session
+from riskwake.server.pages import calibration, run_list, run_page, session
 from riskwake.server.pages import causes as causes_page
+from riskwake.server.pages import recovery as recovery_page
 from riskwake.server.readers import Readers
 from riskwake.server.refusal import Refusal
 from riskwake.server.service import Service
@@ -61,14 +62,14 @@ def create_app(service: Service) -> FastAPI:
     app.include_router(otlp_http.router)
     app.include_router(operations)
     # Ids may hold slashes, so the routes that end in one come last.
-    for router in (causes.router, judgements.router, profiles.router, runs.router):
+    for router in (causes.router, recovery.router, judgements.router, profiles.router, runs.router):
         app.include_router(router, prefix="/api/v1", responses={"4XX": {"model": Problem}})
     for router in (
         session.router,
         run_list.router,
         run_page.router,
         calibration.router,
-        recovery.router,
+        recovery_page.router,
         causes_page.router,
     ):
         app.include_router(router, include_in_schema=False)

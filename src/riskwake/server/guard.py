@@ -46,7 +46,7 @@ class Guard:
 
         try:
             self._check_source(request)
-            if scope["path"] != otlp_http.PATH:
+            if scope["path"] not in (otlp_http.PATH, otlp_http.LOGS_PATH):  # with their own limits
                 receive = await _buffered(receive)
             return await self._app(scope, receive, send_with_headers)
         except Refusal as error:

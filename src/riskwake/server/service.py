@@ -86,8 +86,9 @@ class Service:
             calibration.measure(self.store, app, self.profile_in_use(app))
             if self.store.catalogue.writes_directly(app):
                 warn_once(
-                    f"the app {app!r} writes to the store itself, so /metrics here does not count "
-                    f"its runs; to change that, give it RISKWAKE_ENDPOINT={self.settings.url}"
+                    f"the newest run of {app!r} was imported, or stored by the app itself, so "
+                    "/metrics here does not count it; an app sends its runs here with "
+                    f"RISKWAKE_ENDPOINT={self.settings.url}"
                 )
 
     def _attend(self) -> None:

@@ -12,6 +12,7 @@ from riskwake.model.errors import InputError
 from riskwake.model.profile import Profile
 from riskwake.pipeline.alerts.destinations import Destination
 from riskwake.pipeline.intake.intake import IDLE_SECONDS
+from riskwake.pipeline.prices import own_prices
 from riskwake.review.reviewer import Reviewer
 from riskwake.server.access import Tokens
 from riskwake.store.location import is_postgresql, max_bytes
@@ -46,6 +47,7 @@ class ServerSettings:
     max_body_bytes: int = 64 * 2**20
 
     def __post_init__(self) -> None:
+        own_prices()  # so that a typo stops the start, and not a page
         if (self.role is None) != (self.broker is None):
             raise InputError("--role and --broker (or RISKWAKE_BROKER) go together")
         if self.role and not is_postgresql(self.store):

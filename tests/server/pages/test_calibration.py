@@ -1,9 +1,5 @@
 """Fitting, activating and restoring profiles."""
 
-import threading
-from concurrent.futures import ThreadPoolExecutor
-
-import pytest
 from playwright.sync_api import expect
 from services import eventually
 from traffic import serving, team_run
@@ -13,18 +9,6 @@ from riskwake.formats.profile_file import save_profile
 from riskwake.model.fit_report import FitReport
 from riskwake.model.profile import Profile
 from riskwake.model.risk_profile import RiskProfile
-from riskwake.server import fitting
-
-
-@pytest.fixture(autouse=True)
-def may_fit(monkeypatch):
-    """Fits run on a thread, which is quicker to start, and only while this event is set."""
-    event = threading.Event()
-    event.set()
-    pool = lambda *_: ThreadPoolExecutor(1, initializer=event.wait)  # noqa: E731
-    monkeypatch.setattr(fitting, "ProcessPoolExecutor", pool)
-    yield event
-    event.set()
 
 
 def a_profile(false_alarms=0.3):

@@ -1,6 +1,6 @@
 """The Recovery page, and its agreement with the runs."""
 
-from graphs import REASON, Nodes, chain, faulty, recovering, run
+from graphs import REASON, Nodes, Scripted, chain, faulty, recovering, run, sure
 from playwright.sync_api import expect
 from trips import book_trip, each_attempt, from_the_start, rewrite
 
@@ -91,3 +91,30 @@ def test_a_repair_that_the_reviewer_judged_is_called_its_word(server, page):
         expect(page.locator(place)).to_contain_text("the reviewer's word")
     page.goto(f"{server.url}/runs/{run_id}?queue=0")
     assert "the date is wrong" not in page.content()
+
+
+def test_costs_are_in_money_and_a_model_with_no_price_is_not_free(server, page, monkeypatch):
+    class Named(Scripted):
+        model: str
+
+    node = Nodes()
+    models = {
+        "a": Named(model="ours", script=faulty().script),
+        "b": Named(model="gpt-4o", script=sure().script),
+    }
+    app = recovering(chain(*map(node, models, models.values())), watching={"store": "server.db"})
+    run_id = run(app)[1].run_id
+    riskwake.flush()
+    page.goto(f"{server.url}/recovery")
+    money = page.get_by_role("row", name="Money").get_by_role("cell")
+    expect(money).to_have_text(["Money", *["at least $0.000048"] * 3])
+    expect(page.get_by_text("No price is known for 10 of the tokens (of ours)")).to_be_visible()
+    page.goto(f"{server.url}/runs/{run_id}?step=0")
+    expect(page.locator("#summary")).to_contain_text("40 tokens · at least $0.000095")
+    expect(page.locator("#step")).to_contain_text("10 tokens · unpriced")
+
+    monkeypatch.setenv("RISKWAKE_PRICES", "*=1000/10000")
+    page.reload()
+    expect(page.locator(".attempts .cost")).to_have_text(["20 tokens · $0.074"] * 2)
+    summary = server.get("/api/v1/recovery?app=default").json()
+    assert (summary["results"], summary["redone"]["dollars"]) == ({"repaired": 1}, 0.074)

@@ -58,10 +58,21 @@ def test_refused_and_orphaned_calls_are_named_with_their_arguments(server, page)
     page.goto(f"{server.url}/runs/{book_trip(tools={'book': 'once'}, max_attempts=1)}")
     expect(page.locator(".calls tr:has(.refused)")).to_contain_text('"flight", "day": 11')
     expect(page.locator("#steps .discarded").first).to_have_text("reinstated")
+    expect(page.locator(".attempts article").last.locator("li .tag")).to_have_text("discarded")
 
     page.goto(f"{server.url}/runs/{book_trip(tools={'book': 'once'}, forgetful=True)}")
     expect(page.locator("#summary .notice li")).to_contain_text(["flight", "hotel", "car"])
     expect(page.locator("#steps .orphaned")).to_have_count(3)
+
+
+def test_what_a_failed_recovery_left_booked_is_named_wherever_the_run_shows(server, page):
+    page.goto(f"{server.url}/runs/{book_trip(passes_at=None)}")
+    expect(page.locator("#summary .notice code")).to_contain_text(['"day": 12'] * 3)
+    expect(page.locator("#summary .notice li")).to_have_count(3)
+    expect(page.locator(".calls tr:has(.executed):has(.undone)")).to_contain_text(["11"] * 3)
+    page.get_by_role("link", name="Recovery").click()
+    expect(page.get_by_role("row", name="a re-run made it")).to_have_count(3)
+    expect(page.locator(".runs tbody tr")).to_contain_text("calls to check")
 
 
 def test_what_the_first_release_did_not_record_is_not_made_up(server, page):

@@ -179,6 +179,7 @@ def test_a_bad_address_gets_a_plain_sentence(shared, page):
         ("/calibration?app=shpo", "No app named “shpo” has sent a run."),
         ("/runs?outcome=lost", "“outcome” has a value that this page does not know"),
         ("/runs?after=x", "must come from a “Next page” link"),
+        ("/causes?since=lately", "the period must be a length of time"),
         ("/nowhere", "There is no page at this address."),
     ):
         page.goto(shared.url + address)

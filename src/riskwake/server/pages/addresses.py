@@ -18,6 +18,8 @@ _RULES = {
     "limit": "a page must hold from 1 to 1,000 runs",
     "since_ms": "the starting time must be in milliseconds since 1970",
     "after": "the place in the list must come from a “Next page” link in the same order",
+    "since": "the period must be a length of time, as in 30m, 12h, 7d or 4w",
+    "by": "the grouping must be agent, tool, kind or metadata.KEY",
     "alpha": "α must be a number above 0 and below 1",
     "step": f"the step must be {_WHOLE}",
     "attempt": f"the attempt must be {_WHOLE}",

@@ -12,12 +12,10 @@ _PREVIEW_CHARACTERS = 200
 def readable(text: str) -> str:
     """JSON is laid out, and an object that only wraps a text is unwrapped."""
     value = parsed(text) if text[:1] in ("{", "[") else None
-    if (
-        isinstance(value, dict)
-        and len(value) == 1
-        and isinstance(only := next(iter(value.values())), str)
-    ):
-        return f"{next(iter(value))}: {only}"
+    if isinstance(value, dict) and len(value) == 1:
+        match next(iter(value.items())):
+            case name, str(only) | [str(only)]:
+                return f"{name}: {only}"
     return text.strip() if value is None else pretty(value)
 
 

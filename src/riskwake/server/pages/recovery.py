@@ -8,14 +8,13 @@ from fastapi import APIRouter, Request, Response
 
 from riskwake.model.recovery_result import recovery_result
 from riskwake.model.run import Run
+from riskwake.pipeline.recovery_summary import recent_recoveries, summarise
 from riskwake.server.dependencies import Served, needs
-from riskwake.server.pages.marks import NEEDS_A_PERSON
+from riskwake.server.pages.marks import loose_ends
 from riskwake.server.pages.rendering import ChosenApp, render
-from riskwake.server.pages.wording import RESULTS, by_reviewer
-from riskwake.store.catalogue import RunFilter
+from riskwake.server.pages.wording import RESULTS
 
 router = APIRouter(dependencies=[needs("read")])
-RECENT_RUNS = 1000
 
 
 class Obstacle(NamedTuple):
@@ -25,18 +24,12 @@ class Obstacle(NamedTuple):
     fix: str | None
 
 
-class Cost(NamedTuple):
-    redone: int
-    restarting: int
-    """What as many re-runs would have cost, were each the size of the first attempt."""
-
-
 @router.get("/recovery")
 def recovery(request: Request, service: Served, app: ChosenApp) -> Response:
     if app is None:
         return render(request, "no_apps.html", section="recovery")
     catalogue = service.store.catalogue
-    runs = catalogue.page(RunFilter(app=app, outcome="recovery", limit=RECENT_RUNS)).runs
+    runs = recent_recoveries(service.store, app)
     attempts = [attempt for run in runs for attempt in run.attempts]
     effects = Counter(
         (e.tool, e.action) for a in attempts for e in a.effects if e.action != "executed"
@@ -47,17 +40,9 @@ def recovery(request: Request, service: Served, app: ChosenApp) -> Response:
         app=app,
         apps=catalogue.apps(),
         runs=runs,
-        results=Counter(map(recovery_result, runs)),
-        on_its_word=Counter(recovery_result(run) for run in runs if by_reviewer(run.outcome)),
-        loose_ends=[
-            (run, effect)
-            for run in runs
-            for attempt in run.attempts
-            for effect in attempt.effects
-            if effect.action in NEEDS_A_PERSON
-        ],
+        summary=summarise(runs),
+        loose_ends=[(run, effect) for run in runs for effect in loose_ends(run)],
         obstacles=_obstacles(runs),
-        costs={"Steps": _cost(runs, "steps_run"), "Tokens": _cost(runs, "tokens")},
         effects=effects.most_common(20),
         steps=catalogue.step_counts([run.id for run in runs[:10]]),
     )
@@ -82,10 +67,3 @@ def _obstacles(runs: Sequence[Run]) -> list[tuple[Obstacle, list[str]]]:
             for reason, fix in causes:
                 found[Obstacle(result, reason, fix)][run.id] = None
     return sorted(((key, list(ids)) for key, ids in found.items()), key=lambda e: -len(e[1]))[:20]
-
-
-def _cost(runs: Sequence[Run], field: str) -> Cost:
-    spent = [[getattr(attempt, field) for attempt in run.attempts] for run in runs]
-    return Cost(
-        sum(sum(each[1:]) for each in spent), sum(each[0] * len(each[1:]) for each in spent)
-    )

@@ -11,8 +11,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from riskwake.model.base import Name
 from riskwake.model.recovery_result import recovery_result
+from riskwake.pipeline.prices import cost_of
 from riskwake.server.dependencies import Served, rights_of
-from riskwake.server.pages import formatting, wording
+from riskwake.server.pages import formatting, marks, wording
 from riskwake.server.pages.addresses import here, link, run_link
 from riskwake.server.refusal import Refusal
 
@@ -51,8 +52,10 @@ _templates.globals.update(
     run_link=run_link,
     duration=formatting.duration,
     counted=formatting.counted,
+    cost_of=cost_of,
     RESULTS=wording.RESULTS,
     ACTIONS=wording.ACTIONS,
+    LOOSE_ENDS=wording.LOOSE_ENDS,
     ORIGINS=wording.ORIGINS,
 )
 _templates.tests.update(by_reviewer=wording.by_reviewer)
@@ -60,7 +63,9 @@ _templates.filters.update(
     level=wording.level,
     standing=wording.standing,
     verdict=wording.verdict,
+    unpriced=wording.unpriced,
     recovery_result=recovery_result,
+    loose_ends=marks.loose_ends,
     preview=formatting.preview,
     moment=formatting.moment,
     pretty=formatting.pretty,

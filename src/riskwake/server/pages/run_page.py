@@ -11,6 +11,7 @@ from riskwake.model.label import Label
 from riskwake.model.recording import StoredRun
 from riskwake.model.run import Attempt, Outcome
 from riskwake.model.suspects import DEFAULT_ALPHA, Suspects
+from riskwake.pipeline.prices import Cost, cost_of
 from riskwake.server.api.judgements import feedback_version
 from riskwake.server.api.runs import chosen_attempt
 from riskwake.server.dependencies import Served, Stored, needs
@@ -69,7 +70,7 @@ def run_page(
         "chosen": pairs[place] if pairs else None,
         "why": explain(*pairs[place], by_index) if pairs else None,
         "calls_by_step": marks.calls_by_step(calls),
-        "discarded": {} if blind else marks.discarded(run, attempts[number]),
+        "discarded": {} if blind else marks.discarded(stored, attempts[number]),
     }
     if view.part == "step":
         return render(request, "step.html", **context)
@@ -103,11 +104,13 @@ def run_page(
         active=service.profiles.active().get(run.app),
         earlier_runs=service.store.catalogue.earlier_runs(run.id),
         attempts=[
-            (each, stored.attempt(each.number), marks.discarded(run, each)) for each in attempts
+            (each, stored.attempt(each.number), marks.discarded(stored, each), _cost(stored, each))
+            for each in attempts
         ],
+        cost=_cost(stored, *attempts),
         findings=gathered(by_index.values()),
         calls=calls,
-        loose_ends=[call for call in calls if call.effect.action in marks.NEEDS_A_PERSON],
+        loose_ends=[call for call in calls if call.loose],
         returned=marks.returned(run),
         review=stored.review_of(number),
         alarm=next((scores for _, scores in pairs if scores.alarm), None),
@@ -124,6 +127,15 @@ def _judged(stored: StoredRun, attempt: Attempt) -> Attempt:
     """Feedback is about the attempt that stands."""
     stands = attempt.number == stored.run.standing and stored.run.outcome is not None
     return attempt.replace(outcome=stored.run.outcome) if stands else attempt
+
+
+def _cost(stored: StoredRun, *attempts: Attempt) -> Cost:
+    """From the steps, since only a watched attempt that has ended has its `usage`."""
+    numbers = {attempt.number for attempt in attempts}
+    steps = [step for step, _ in stored.steps if step.attempt in numbers]
+    tokens = sum(attempt.tokens for attempt in attempts)
+    checked = tokens > sum(step.tokens_used for step in steps)  # or its review came later
+    return cost_of([*steps, *(each.review for each in attempts if checked and each.review)], tokens)
 
 
 def _without_review(outcome: Outcome | None) -> Outcome | None:

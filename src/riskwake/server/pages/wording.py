@@ -2,6 +2,7 @@
 
 from riskwake.model.recovery_result import recovery_result
 from riskwake.model.run import Outcome, Run
+from riskwake.pipeline.prices import Cost
 
 RESULTS = {
     "repaired": "Repaired",
@@ -28,6 +29,7 @@ ACTIONS = {
     "refused": "the re-run asked for it anew, and it was not run",
     "orphaned": "took effect, and the re-run did not ask for it",
 }
+LOOSE_ENDS = ACTIONS | {"executed": "a re-run made it, and the caller got no result that says so"}
 
 ORIGINS = {
     "person": "labels that people gave",
@@ -52,6 +54,11 @@ def verdict(outcome: Outcome) -> str:
         return "Passed, in that it raised no error" if outcome.success else "Failed with an error"
     score = "" if outcome.score is None else f" (score {outcome.score:g})"
     return f"{'Passed' if outcome.success else 'Failed'}, {_JUDGES[outcome.source]}{score}"
+
+
+def unpriced(cost: Cost) -> str:
+    models = f" (of {', '.join(cost.unpriced_models[:5])})" if cost.unpriced_models else ""
+    return f"No price is known for {cost.unpriced_tokens:,} of the tokens{models}."
 
 
 def standing(run: Run) -> str:

@@ -1,9 +1,9 @@
-from browsers import PHONE, browser, overflowing, page  # noqa: F401
+from browsers import PHONE, overflowing
 from playwright.sync_api import expect
 from traffic import team_run
 
 
-def test_a_group_is_chosen_on_a_phone_and_leads_to_its_runs(server, page):  # noqa: F811
+def test_a_group_is_chosen_on_a_phone_and_leads_to_its_runs(server, page):
     server.export(team_run(), team_run(error="no"), team_run(error="no", task="x" * 300))
     page.set_viewport_size(PHONE)
     page.goto(f"{server.url}/causes")
