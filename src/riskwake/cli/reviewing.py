@@ -16,6 +16,8 @@ from riskwake.formats.streams import errors_at
 from riskwake.learn.fitting import counted
 from riskwake.model.errors import InputError, RiskwakeError
 from riskwake.model.review import Review
+from riskwake.model.usage import Usage
+from riskwake.pipeline.prices import cost_of
 from riskwake.review.batch_files import reply_line, request_line
 from riskwake.review.budget import OverBudget
 from riskwake.review.chat import prompt_tokens
@@ -31,7 +33,9 @@ _REFUSALS_IN_A_ROW = 5
 _FIELDS = {"reason", "failure", "kind", "suspects", "advice", "failed"}
 
 
-def estimate(source: Source, questions: Questions, client: ReviewClient | None) -> None:
+def estimate(
+    source: Source, questions: Questions, model: str | None, client: ReviewClient | None
+) -> None:
     runs = tokens = known = 0
     for item in progress(source, "Estimating"):
         with suppress(NoText):
@@ -40,11 +44,15 @@ def estimate(source: Source, questions: Questions, client: ReviewClient | None) 
                 known += 1
             else:
                 runs, tokens = runs + 1, tokens + prompt_tokens(messages)
+    most = Usage(model=model, calls=runs, input_tokens=tokens, output_tokens=runs * REPLY_TOKENS)
+    cost = cost_of([most])
+    price = f" That is up to {cost.in_money()}." if cost.dollars is not None else ""
+    if cost.unpriced_models:
+        price = f" For a price, set RISKWAKE_PRICES={model}=IN/OUT, in dollars a million tokens."
     _tell(
         f"{counted(runs, 'run')} to review{f', and {known} already answered' * bool(known)}: "
-        f"about {tokens:,} tokens in, and up to {runs * REPLY_TOKENS:,} out, not counting any "
-        f"reasoning. At $1 a million in and $5 out, that costs up to "
-        f"${(tokens + 5 * runs * REPLY_TOKENS) / 1e6:,.2f}."
+        f"about {tokens:,} tokens in, and up to {most.output_tokens:,} out, not counting any "
+        f"reasoning.{price}"
     )
 
 

@@ -2,6 +2,7 @@
 
 import contextvars
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, TypeVar
@@ -13,7 +14,7 @@ from riskwake.model.step import Step
 from riskwake.review.budget import Budget
 from riskwake.review.chat import Chat, CutOff, Model
 from riskwake.review.chat_replies import Completion, Messages, Wasted
-from riskwake.review.endpoint import Endpoint
+from riskwake.review.endpoint import Endpoint, deadline
 from riskwake.review.function import Function, callers_loop
 from riskwake.review.questions import DEFAULTS, Question, Questions
 from riskwake.review.reply_cache import ReplyCache
@@ -91,6 +92,7 @@ def _within(seconds: float, loop: "AbstractEventLoop | None", work: Callable[[],
 
     def run() -> None:
         callers_loop.set(loop)
+        deadline.set(time.monotonic() + seconds)
         try:
             result.set_result(work())
         except BaseException as error:

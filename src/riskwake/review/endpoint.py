@@ -1,9 +1,11 @@
 """A model behind an OpenAI-compatible endpoint, by way of the `openai` package and its retries."""
 
 import json
+import math
 import os
 import time
 from collections.abc import Mapping
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -36,6 +38,9 @@ _PLAIN_HEADERS = {
     "content-length",
     "user-agent",
 }
+
+deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+"""By `time.monotonic`. After it nobody waits for the reply, so no further request is sent."""
 
 
 class _BadRequest(NoReply):
@@ -94,7 +99,8 @@ class Endpoint:
             client.close()
 
     def complete(self, messages: Messages) -> Completion:
-        request, proven, unexplained = self._accepted, self._proven, None
+        request = first = self._accepted
+        proven, unexplained = self._proven, None
         while True:
             try:
                 reply = self._post(request, messages)
@@ -106,7 +112,9 @@ class Endpoint:
                     raise unexplained or refusal from None
                 request = plainer
             else:
-                self._accepted, self._proven = request, True
+                if request is not first:  # or it would undo what another thread has learnt
+                    self._accepted = request
+                self._proven = True
                 return reply
 
     def allow_longer_replies(self) -> None:
@@ -142,17 +150,16 @@ class Endpoint:
             raise NoReply("the endpoint's reply is not a chat completion") from None
         except Exception as error:  # the package lets its HTTP library's errors out of a stream
             name = type(error.__cause__ or error).__name__
-            raise (Wasted if name == "ReadTimeout" else NoReply)(
-                f"{name} from the endpoint"
-            ) from None
+            late = name in ("ReadTimeout", "TimeoutError")
+            raise (Wasted if late else NoReply)(f"{name} from the endpoint") from None
 
     def _read(self, chunks: Any) -> bytes:
         # The package times each read, so a reply that trickles needs a deadline of its own.
-        deadline, content = time.monotonic() + self._timeout, b""
+        until, content = time.monotonic() + self._timeout, b""
         for chunk in chunks:
             if len(content := content + chunk) > _MAX_REPLY_BYTES:
                 raise NoReply("the endpoint's reply is larger than 1 MiB")
-            if time.monotonic() > deadline:
+            if time.monotonic() > until:
                 raise Wasted("ReadTimeout from the endpoint")
         return content
 
@@ -168,12 +175,13 @@ class Endpoint:
         import openai
 
         if (client := self._clients.get(os.getpid())) is None:
-            hooks: Any = {"request": [self._authorise], "response": [_mark_hopeless]}
+            hooks: Any = {"request": [_stop_if_late, self._authorise], "response": [_mark_hopeless]}
             client = openai.OpenAI(
                 base_url=self._url._replace(query="").geturl(),
                 default_query=dict(parse_qsl(self._url.query)),
                 api_key=self._key or "none",
-                timeout=self._timeout,
+                # A host that is down must show as such before the whole time has passed.
+                timeout=openai.Timeout(self._timeout, connect=self._timeout / 6),
                 max_retries=self._retries,
                 http_client=openai.DefaultHttpxClient(event_hooks=hooks, follow_redirects=False),
             )
@@ -191,8 +199,14 @@ class Endpoint:
             request.headers["Authorization"] = authorization
 
 
+def _stop_if_late(request: Any) -> None:
+    if time.monotonic() > deadline.get():
+        raise TimeoutError
+
+
 def _mark_hopeless(response: Any) -> None:
     """The package would retry an account that has no credit, and wait for minutes."""
     broke = response.status_code == 429 and b"insufficient_quota" in response.read()
-    if broke or (retry_after(response.headers) or 0) > _LONGEST_WAIT:
+    patience = min(_LONGEST_WAIT, deadline.get() - time.monotonic())
+    if broke or (retry_after(response.headers) or 0) > patience:
         response.headers["X-Should-Retry"] = "false"

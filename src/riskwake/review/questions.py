@@ -50,7 +50,7 @@ class Questions:
 
     def about(self, run: Run, steps: Sequence[Step]) -> Question:
         """Of the attempt that stands. A failure's reason is shown, and never a bare outcome."""
-        if not any(step.content is not None or step.tool_calls for step in steps):
+        if not any(map(_has_text, steps)):
             raise NoText("the run has no text to read")
         outcome = run.outcome
         told = outcome is not None and not outcome.success and outcome.source != "review"
@@ -72,3 +72,8 @@ class Questions:
             input_tokens=reply.input_tokens,
             output_tokens=reply.output_tokens,
         )
+
+
+def _has_text(step: Step) -> bool:
+    """Where text is not kept, a call still has its name, and that is too little to judge by."""
+    return bool(step.content) or any(call.arguments is not None for call in step.tool_calls)

@@ -90,7 +90,7 @@ def review(
             else FileRuns(files or [], share)
         )
         if not replies:
-            reviewing.estimate(source, questions, client)
+            reviewing.estimate(source, questions, flags.judge_model, client)
         if dry_run:
             return
         if requests:
