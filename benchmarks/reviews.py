@@ -22,18 +22,20 @@ import numpy as np
 from riskwake.formats.files import read_recordings
 from riskwake.formats.run_file import encode_run
 from riskwake.learn.figures import Evaluation
-from riskwake.learn.metrics import auroc
+from riskwake.learn.metrics import auroc, auroc_interval
 from riskwake.locate import conformal
 from riskwake.locate.methods import Method
 from riskwake.model.recording import Recording
+from riskwake.model.review import Review
 from riskwake.model.run import Run
 from riskwake.model.suspects import DEFAULT_ALPHA
-from riskwake.review.chat import prompt_tokens
+from riskwake.review.chat import prompt_tokens, tokens_in
 from riskwake.review.step_scores import step_scores
 from unseen import riskwake
 
 SIZES = {"tau2": 50, "workbench": 50, "intercode": 50, "who_and_when": 60}
-SEED, FITS, LONG = 0, 3, 30
+SEED, LONG = 0, 30
+ASKED = {"reason", "failure", "kind", "suspects", "advice"}
 
 
 def corpus(data: Path, name: str) -> list[Recording]:
@@ -89,18 +91,20 @@ def score(data: Path, work: Path, replies: Path) -> None:
         reviewed = [replace(each, review=reviews[alias[each.run.id]]) for each in some]
         asked = [sent[alias[each.run.id]] for each in some]
         tokens = list(map(prompt_tokens, asked))
+        said = [each.review.model_dump_json(include=ASKED) for each in reviewed if each.review]
         cut = sum("characters cut" in messages[1]["content"] for messages in asked)
         print(
-            f"{name}: {sum(bool(each.review) for each in reviewed)} of {len(some)} reviewed; about "
-            f"{fmean(tokens):,.0f} tokens a request, at most {max(tokens):,}; {cut} were cut"
+            f"{name}: {len(said)} of {len(some)} reviewed, of {len({e.task_key for e in some})} "
+            f"tasks; about {fmean(tokens):,.0f} tokens a request, at most {max(tokens):,}, and "
+            f"{fmean(map(tokens_in, said)):.0f} a reply; {cut} were cut"
         )
         with tempfile.TemporaryDirectory() as folder:
             options = "--method", "window", "--alpha", DEFAULT_ALPHA, "--json"
-            said = riskwake("evaluate", write(Path(folder, "runs"), reviewed), *options)
+            found = riskwake("evaluate", write(Path(folder, "runs"), reviewed), *options)
             if name == "who_and_when":
-                locating(Evaluation.model_validate_json(said), reviewed)
+                locating(Evaluation.model_validate_json(found), reviewed)
             else:
-                detecting(Evaluation.model_validate_json(said), reviewed)
+                detecting(Evaluation.model_validate_json(found), reviewed)
                 teaching(corpus(data, name), reviewed, Path(folder))
 
 
@@ -122,46 +126,68 @@ def teaching(everything: Sequence[Recording], reviewed: Sequence[Recording], fol
     tasks = {each.task_key for each in reviewed}
     others = [each for each in everything if each.task_key not in tasks]
     unseen, failed = write(folder / "unseen", others), np.array([not e.success for e in others])
+
+    def show(name: str, risks: Sequence[float]) -> None:
+        scores, keys = np.array(risks, float), [each.task_key for each in others]
+        low, high = auroc_interval(failed, scores, keys, SEED) or (0, 1)
+        print(f"    {name}: AUROC {auroc(failed, scores):.3f} ({low:.2f}–{high:.2f})")
+
+    print(f"  on {len(others)} runs of other tasks:")
+    show("step count", [len(each.steps) for each in others])
     unlabelled = [replace(e, run=e.run.replace(outcome=None), labels=()) for e in reviewed]
     for name, recordings in {
         "no labels": [replace(each, review=None) for each in unlabelled],
         "reviews": unlabelled,
         "true outcomes": [replace(each, labels=(), review=None) for each in reviewed],
     }.items():
-        aurocs, path, profile = [], write(folder / "seen", recordings), folder / "profile"
-        for seed in range(FITS):
-            riskwake("fit", path, "--out", profile, "--seed", seed)
-            lines = riskwake("score", unseen, "--profile", profile, "--json").splitlines()
-            aurocs.append(auroc(failed, np.array([json.loads(e)["risk"] for e in lines])) or 0)
-        print(f"  a profile fitted on {name}: AUROC {fmean(aurocs):.3f} on {len(failed)} runs")
+        riskwake("fit", write(folder / "seen", recordings), "--out", folder / name)
+        lines = riskwake("score", unseen, "--profile", folder / name, "--json").splitlines()
+        show(f"a profile fitted on {name}", [json.loads(line)["risk"] for line in lines])
 
 
 def locating(found: Evaluation, reviewed: Sequence[Recording]) -> None:
     for row in found.sets:
         if row.method == "window":
             print(
-                f"  {row.scorer}: coverage {row.coverage:.3f}, ruled out {row.ruled_out:.3f}, "
-                f"top step right {row.top1:.3f}"
+                f"  evaluate, {row.scorer}: coverage {row.coverage:.3f}, "
+                f"ruled out {row.ruled_out:.3f}, top step right {row.top1:.3f}"
             )
-    # Each run in turn, with the others calibrating, so that long runs can be told apart.
-    method, rows = Method(), []
-    cases = [
-        (method(step_scores(each.review, len(each.steps)), 0), each.decisive("person") or 0)
-        for each in reviewed
-        if each.review
-    ]
-    limits = [(float(scores[decisive]), 0.0) for scores, decisive in cases]
-    for index, (scores, decisive) in enumerate(cases):
+    answered = [(each, each.review) for each in reviewed if each.review]
+    for name, reviews in {
+        "reviewer": answered,
+        "earlier is likelier": [(each, review.replace(suspects=())) for each, review in answered],
+    }.items():
+        rows = leaving_one_out(reviews)
+        for longer_than in (0, LONG):
+            some = rows[rows[:, 0] > longer_than]
+            print(
+                f"  {name}, leaving one out, the {len(some)} runs of over {longer_than} steps: "
+                f"coverage {with_interval(some[:, 1])}, ruled out {with_interval(some[:, 2])}, "
+                f"top step right {with_interval(some[:, 3])}"
+            )
+
+
+def leaving_one_out(answered: Sequence[tuple[Recording, Review]]) -> np.ndarray:
+    """Each run's length, whether its set held the error, its share ruled out, and a top hit."""
+    method, cases = Method(), []
+    for each, review in answered:
+        scores, decisive = step_scores(review, len(each.steps)), each.decisive("person")
+        assert decisive is not None
+        cases.append((method(scores, 0), decisive, scores.argmax() == decisive))
+    limits = [(float(scores[decisive]), 0.0) for scores, decisive, _ in cases]
+    rows = []
+    for index, (scores, decisive, hit) in enumerate(cases):
         limit = conformal.threshold(limits[:index] + limits[index + 1 :], DEFAULT_ALPHA)
         kept = conformal.prediction_set(scores, 0, limit or (np.inf, 0))
-        rows.append((len(scores), decisive in kept, 1 - len(kept) / len(scores)))
-    for longer_than in (0, LONG):
-        some = [row[1:] for row in rows if row[0] > longer_than]
-        coverage, ruled_out = np.mean(some, 0)
-        print(
-            f"  leaving one out, the {len(some)} runs of over {longer_than} steps: "
-            f"coverage {coverage:.3f}, ruled out {ruled_out:.3f}"
-        )
+        rows.append((len(scores), decisive in kept, 1 - len(kept) / len(scores), hit))
+    return np.array(rows, float)
+
+
+def with_interval(values: np.ndarray) -> str:
+    """The mean, and its 95% interval by the bootstrap. The sets' threshold stays as it is."""
+    means = np.random.default_rng(SEED).choice(values, (2000, len(values))).mean(1)
+    low, high = np.quantile(means, [0.025, 0.975])
+    return f"{values.mean():.3f} ({low:.2f}–{high:.2f})"
 
 
 def main() -> None:
