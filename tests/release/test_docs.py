@@ -12,10 +12,14 @@ import pytest
 import typer.main
 from doc_pages import DEFAULT_SERVER, PAGES, ROOT, blocks, run_python
 from made_up_runs import chain, many, without
+from services import eventually
 from traffic import serving, team_run
 
 import riskwake
 from riskwake.cli import app
+from riskwake.store.location import store_url
+
+TUTORIAL = ROOT / "docs/tutorial.md"
 
 
 def pages_with(found):
@@ -39,7 +43,7 @@ def parse(monkeypatch):
     return lambda name, *arguments: commands[name].make_context(name, list(arguments))
 
 
-@pages_with(lambda page: blocks(page, "python"))
+@pages_with(lambda page: blocks(page, "python") and page != TUTORIAL)
 def test_the_python_runs(page):
     if DEFAULT_SERVER not in "".join(blocks(page, "python")):
         reports = run_python(page)
@@ -54,6 +58,22 @@ def test_the_python_runs(page):
 def test_the_plain_python_page_first_observes_and_then_repairs():
     reports = run_python(ROOT / "docs/plain-python.md")
     assert [report.recovered for report in reports] == [False, True]
+
+
+def test_the_tutorial_prints_what_it_shows(cli, capsys):
+    *first_time, after_labelling = (block.strip() for block in blocks(TUTORIAL, "text"))
+    run_python(TUTORIAL)
+    assert capsys.readouterr().out.strip() == "\n".join(first_time)
+    [cause] = cli("causes", "--app", "support", "--by", "kind", "--json").lines
+    assert cause["key"] == "broke_rule"
+    with serving(store=store_url()) as server:
+        store = server.service.store
+        while run_id := store.labels.queue("support")[0]:
+            label = {"step_id": store.load(run_id).attempt(0)[3][0].id, "says": "decisive"}
+            server.post(f"/api/v1/runs/{run_id}/labels", json=label).raise_for_status()
+    assert cli("fit", "--app", "support", "--activate").code == 0
+    eventually(lambda: run_python(TUTORIAL)[-1].run.profile_id)
+    assert capsys.readouterr().out.strip().endswith(after_labelling)
 
 
 @pytest.fixture

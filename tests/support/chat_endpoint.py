@@ -43,12 +43,15 @@ class Handler(BaseHTTPRequestHandler):
         if error:
             body = error[0] if isinstance(error[0], list) else {"error": error[0]}
         else:
-            choice = {"message": {"content": self.server.reply(request)}}
-            choice["finish_reason"] = self.server.finish_reason
+            said = self.server.reply(request)
+            message = {"role": "assistant"} | (
+                said if isinstance(said, dict) else {"content": said}
+            )
+            choice = {"message": message, "finish_reason": self.server.finish_reason}
             body = {"choices": [choice], "usage": {"total_tokens": 500}}
         with suppress(OSError):
             self.send_response(status)
-            for header in headers.items():
+            for header in {"Content-Type": "application/json", **headers}.items():
                 self.send_header(*header)
             self.end_headers()
             self.wfile.write(json.dumps(body).encode())

@@ -3,10 +3,14 @@
 import ast
 import asyncio
 import inspect
+import os
 import re
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
+import chat_endpoint
+import shop_model
 from stand_ins import StandIns
 
 import riskwake
@@ -15,6 +19,7 @@ from riskwake.testing import strict
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 DEFAULT_SERVER = "http://127.0.0.1:4318"
+HOSTED_MODEL = "https://api.openai.com/v1"
 
 
 def blocks(page, *languages):
@@ -28,12 +33,20 @@ def blocks(page, *languages):
 
 
 def run_python(page, server=None):
-    """Runs the blocks in order, and any tests that they define. Returns the runs' reports."""
+    """Runs the blocks in order, and any tests that they define. Returns the runs' reports.
+
+    A scripted model on this machine takes the place of the hosted one.
+    """
     names = {"__builtins__": StandIns(), "__name__": "page"}
-    with strict(), riskwake.capture() as reports:
+    with (
+        chat_endpoint.serving(shop_model.reply) as model,
+        patch.dict(os.environ, OPENAI_API_KEY="fake"),
+        strict(),
+        riskwake.capture() as reports,
+    ):
         for block in blocks(page, "python"):
             assert server or DEFAULT_SERVER not in block, "this page needs a server"
-            source = block.replace(DEFAULT_SERVER, server or "")
+            source = block.replace(DEFAULT_SERVER, server or "").replace(HOSTED_MODEL, model.url)
             code = compile(source, page, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
             if inspect.iscoroutine(pending := eval(code, names)):
                 asyncio.run(pending)
@@ -42,6 +55,7 @@ def run_python(page, server=None):
                 app.invoke({"messages": "Where is my order?"})
         for name in [name for name in names if name.startswith("test_")]:
             names[name]()
+        riskwake.flush()  # while the model is still there to review
     return reports
 
 
