@@ -29,10 +29,12 @@ def asking(endpoint):
 
 
 def test_one_request_a_run_after_an_estimate_and_none_the_second_time(
-    cli, run_file, endpoint, asking
+    cli, run_file, endpoint, asking, monkeypatch
 ):
     path = run_file(run("bad", 173, success=False, decisive_step=1), run("good", 73))
-    assert "2 runs to review: about" in cli("review", path, *asking, "--dry-run").err
+    monkeypatch.setenv("RISKWAKE_PRICES", "m=0/1000")
+    estimate = cli("review", path, *asking, "--dry-run").err
+    assert ("2 runs to review: about" in estimate, "up to $1.40" in estimate) == (True, True)
     assert not endpoint.requests
     bad, good = cli("review", path, *asking, "--json").lines
     assert bad == {"run_id": "bad", **json.loads(verdict(0.95, 1)), "failed": True, "tokens": 500}

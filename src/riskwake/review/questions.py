@@ -76,4 +76,4 @@ class Questions:
 
 def _has_text(step: Step) -> bool:
     """Where text is not kept, a call still has its name, and that is too little to judge by."""
-    return bool(step.content) or any(call.arguments is not None for call in step.tool_calls)
+    return step.content is not None or any(call.arguments is not None for call in step.tool_calls)

@@ -57,8 +57,8 @@ class ReviewSink:
 
     def _review(self, run_id: str, started_ns: int | None, why: Selection, local: "Local") -> None:
         stored, hourly = local.store.load(run_id), self._reviewer.hourly_tokens
-        if stored is None or stored.run.started_ns != started_ns:
-            return  # it was deleted, or a later run has taken its id
+        if stored is None or stored.run.started_ns != started_ns or stored.review:
+            return  # it was deleted, a later run has taken its id, or a repair ended it again
         run = stored.run
         try:
             if not affordable(
