@@ -6,11 +6,13 @@ from autogen_agentchat.agents import BaseChatAgent
 from autogen_agentchat.teams import BaseGroupChat
 
 from riskwake.adapter import Examination, Watcher
-from riskwake_autogen.app import watched
+from riskwake_autogen.app import repair, watched, watcher_of
 from riskwake_autogen.examine import examine
 
 
 class AutoGenAdapter:
+    watcher_of, repair = staticmethod(watcher_of), staticmethod(repair)
+
     def accepts(self, target: object) -> bool:
         return isinstance(target, BaseGroupChat | BaseChatAgent)
 

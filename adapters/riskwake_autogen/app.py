@@ -9,8 +9,11 @@ from typing import Any
 
 from autogen_agentchat.messages import BaseChatMessage
 from autogen_agentchat.teams import BaseGroupChat
+from autogen_core import CancellationToken
 
-from riskwake.adapter import Watcher
+from riskwake.adapter import InputError, Watcher
+from riskwake.recover.calling import Awaiting, Caller
+from riskwake.replay.late import MOVED_ON, LateRepair
 from riskwake_autogen import hooks, internals
 from riskwake_autogen.execution import Invocation, TeamExecution
 from riskwake_autogen.intercept import Invoked
@@ -100,10 +103,21 @@ async def _drive(
                 yield item
         return
 
+    async with aclosing(_run(app, invocation, TeamExecution(invocation))) as items:
+        async for item in items:
+            yield item
+    if invocation.result is not None or not streams:
+        yield invocation.result
+
+
+async def _run(
+    app: Any, invocation: Invocation, execution: TeamExecution
+) -> AsyncGenerator[Any, None]:
+    watch: _Watch = app._riskwake_watch
     failure = None
     invocation.hold(True)
     try:
-        async with aclosing(invocation.call.astream(TeamExecution(invocation))) as items:
+        async with aclosing(invocation.call.astream(execution)) as items:
             async for item in items:
                 yield item
     except Exception as error:
@@ -115,8 +129,26 @@ async def _drive(
             watch.opening, watch.spent = internals.opening(app), invocation.spent
     if failure is not None:
         raise failure
-    if invocation.result is not None or not streams:
-        yield invocation.result
+
+
+async def repair(app: Any, late: LateRepair, options: dict[str, Any], caller: Caller) -> Any:
+    """A team's state is in memory, so only the very team that ran can be repaired."""
+    if not isinstance(caller, Awaiting) or options:
+        raise InputError("AutoGen takes `await riskwake.arepair(app, run_id, reason=...)` alone")
+    invocation, execution = late.record
+    if vars(invocation.invoked.owner) is not vars(app):
+        late.refuse("it was run by another team or agent")
+    is_running = isinstance(app, BaseGroupChat) and internals.is_running(app)
+    if is_running or not await execution.is_as_it_left_it():
+        late.refuse(MOVED_ON)
+    invocation.call = await late.begin(invocation.call.input, caller)
+    invocation.invoked = invocation.invoked.with_argument(
+        1, "cancellation_token", CancellationToken()
+    )
+    invocation.archive.reopen()
+    async for _ in _run(app, invocation, execution):
+        pass
+    return invocation.result
 
 
 def _open(watch: _Watch, invoked: Invoked, streams: bool) -> Invocation | None:

@@ -17,6 +17,7 @@ from autogen_core import CancellationToken
 
 from riskwake.adapter import Barrier, Call, Recorder
 from riskwake.replay.frames import Frame
+from riskwake.replay.late import InProcess
 from riskwake_autogen import internals, parts, state
 from riskwake_autogen.attempt import AttemptContext, tells_of
 from riskwake_autogen.clones import clones_of
@@ -80,6 +81,7 @@ class TeamExecution:
         of, foreground = self._of, self._clones is None
         root = await self._prepare(recorder)
         invoked, holds = of.invoked, recorder.settings.holds
+        kept = {frame for frame in self._root.walk() if frame.recording is not None}
         if self._clones is not None:
             invoked = replace(invoked, owner=self._clones[id(invoked.owner)])
             invoked = invoked.with_argument(1, "cancellation_token", CancellationToken())
@@ -106,6 +108,9 @@ class TeamExecution:
             if foreground:
                 of.hold(True)
                 self._note_whether_replayable(recorder)
+            else:  # nothing was saved, so no further re-run can keep this one's work
+                for frame in set(self._root.walk()) - kept:
+                    frame.recording = None
         raise self._cause_of(failure)
 
     def reach(self, step_ids: Collection[str]) -> set[str]:
@@ -149,7 +154,21 @@ class TeamExecution:
         if self._withdrawn or recorder.settings.holds:
             news = of.transcript.show(self._streamed, of.tokens)
         of.result = of.transcript.as_shown(self.output)
+        if (recovery := recorder.settings.recover) and recovery.late and not recorder.unsound:
+            with recorder.observing():
+                self._left = await self._save_all()
         return [*news, *of.transcript.notice()]
+
+    def record(self) -> InProcess:
+        return InProcess((self._of, self))
+
+    async def is_as_it_left_it(self) -> bool:
+        then, now = self._left or [], await self._save_all()
+        return [s.snapshot.restore() for s in then] == [s.snapshot.restore() for s in now]
+
+    async def _save_all(self) -> list[Saved]:
+        archive = self._of.archive
+        return [await archive.save(saved.part) for saved in archive.start.values()]
 
     async def _prepare(self, recorder: Recorder) -> Scope:
         of, background = self._of, self._clones is not None
@@ -185,9 +204,7 @@ class TeamExecution:
         with following.recorder.observing():
             if not archive.shared:
                 # Later executions may have run since, and reached more parts.
-                self._left = self._left or [
-                    await archive.save(s.part) for s in archive.start.values()
-                ]
+                self._left = self._left or await self._save_all()
                 return
         raise following.end(_SHARED if archive.shared else "the state could not be saved")
 
@@ -201,7 +218,8 @@ class TeamExecution:
 
     def _note_whether_replayable(self, recorder: Recorder) -> None:
         recovery = recorder.settings.recover
-        if self._earlier is None and recovery and recovery.replay and not recorder.unsound:
+        wanted = recovery and (recovery.replay or recovery.shadow)
+        if self._earlier is None and wanted and not recorder.unsound:
             clones = clones_of(self._of.invoked.owner) or {}
             self.replayable = all(owner in clones for owner, _ in self._of.archive.start)
 

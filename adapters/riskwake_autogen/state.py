@@ -83,7 +83,13 @@ class Archive:
         new = {part.key: await self.save(part) for part in found if part.key not in self.start}
         # The earliest are restored last: two parts may share a context, which has changed since.
         self.start = new | self.start if new else self.start
-        for saved in new.values():
+        self._claim(new.values())
+
+    def reopen(self) -> None:
+        self._claim(self.start.values())
+
+    def _claim(self, parts: Iterable[Saved]) -> None:
+        for saved in parts:
             for holder in _holders_of_state(saved.part):
                 self._claimed.append(holder)
                 if (user := self._users.get(id(holder), self)) is not self:

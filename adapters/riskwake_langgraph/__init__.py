@@ -6,10 +6,13 @@ from langgraph.pregel import Pregel
 
 from riskwake.adapter import Examination, Watcher
 from riskwake_langgraph.examine import examine
-from riskwake_langgraph.graph import watched
+from riskwake_langgraph.graph import watched, watcher_of
+from riskwake_langgraph.late import repair
 
 
 class LangGraphAdapter:
+    watcher_of, repair = staticmethod(watcher_of), staticmethod(repair)
+
     def accepts(self, target: object) -> bool:
         return isinstance(target, Pregel)
 

@@ -5,6 +5,7 @@ each kept task with the writes that it made the first time.
 """
 
 import asyncio
+import threading
 from collections.abc import AsyncGenerator, Collection, Iterable, Sequence
 from contextlib import aclosing, closing
 from functools import partial
@@ -26,6 +27,7 @@ from riskwake_langgraph.hidden import masked_input
 from riskwake_langgraph.intercept import Interception
 from riskwake_langgraph.internals import EXECUTION_KEY, SAVER_KEY, Loop, Task
 from riskwake_langgraph.invocation import Invocation
+from riskwake_langgraph.late_record import GraphRecord, record_of
 from riskwake_langgraph.messages import as_messages, users_turn
 from riskwake_langgraph.relay import Relay, Withdrawn
 from riskwake_langgraph.saver import RewoundSaver
@@ -53,6 +55,7 @@ class GraphExecution:
         self._root, self._bounds = root or Frame(), bounds or {}
         self._input = invocation.input
         self._rewound: RewoundSaver | None = None
+        self._lock, self._number = threading.RLock(), 0
         if not self._is_first:
             assert invocation.original_input is not None
             self._input = invocation.original_input.restore()
@@ -74,6 +77,7 @@ class GraphExecution:
         self.tracker = TaskTracker(
             recorder, self._root, of.call.host, of.computed, keeps_writes=recovers, hidden=of.hidden
         )
+        self._lock, self._number = self.tracker.lock, recorder.number
         if recovers:
             relay.start(recorder.number)
         chunks = of.stream(self._input, self._config(recorder), **of.options)
@@ -97,6 +101,7 @@ class GraphExecution:
             self.tracker.over = True
 
     def beginning(self, task: Task, frame: Frame) -> None:
+        frame.process_outputs = task.process_outputs
         if self.tracker.keeps_writes:
             with self.tracker.lock:
                 self._relay.begin(task, frame)
@@ -145,7 +150,7 @@ class GraphExecution:
         return None
 
     def fork(self, redo: Collection[str], *, background: bool = False) -> Self:
-        with self.tracker.lock:
+        with self._lock:
             root = self._root.reopened(set(redo))
             if not background:
                 self._root.spare(root)
@@ -181,17 +186,23 @@ class GraphExecution:
             }
             seen.update(*new.values())
             if not child.kept and child.name != START:
-                lost.append(Withdrawn(child, new))
+                kept = [frame for frame in child.walk() if frame.kept]
+                writes = (write for each in kept if each.writes for write in each.writes.restore())
+                ids = {i for ids in _message_ids(writes).values() for i in ids}
+                lost.append(Withdrawn(child, new, kept, ids))
         return self._relay.withdraw(lost)
 
     async def adopt(self) -> Iterable[Any]:
         of = self._of
-        if of.thread and of.thread.written_by > self.tracker.recorder.number:
+        if of.thread and of.thread.written_by > self._number:
             raise RuntimeError("a later re-run has been saved to the thread")
         if self._rewound is not None:
             commit = self._rewound.commit(of.is_async)
             await (asyncio.shield(commit) if of.is_async else commit)
         return self._relay.conclude(self.output)
+
+    def record(self) -> GraphRecord:
+        return record_of(self._of, self._root, self._bounds)
 
     def _approved(self) -> list[Frame]:
         return [frame for frame in self._root.children if self._of.resuming and frame.wave == 1]

@@ -9,7 +9,7 @@ from __future__ import annotations
 import dataclasses
 import weakref
 from collections import Counter, defaultdict
-from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Set
+from collections.abc import Callable, Collection, Container, Hashable, Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,21 @@ from riskwake.replay.copies import Copy
 from riskwake.replay.state_copy import StateCopy
 
 Writes = list[tuple[str, Any]]
+
+_WHILE_RUNNING = frozenset(
+    (
+        "above",
+        "passed_on",
+        "process_outputs",
+        "error",
+        "input",
+        "invocations",
+        "inputs_seen",
+        "replay",
+        "earlier",
+        "marker",
+    )
+)
 
 
 class Triggers:
@@ -61,6 +76,8 @@ class Frame:
     handled_error: BaseException | None = None
     error: BaseException | None = None
     mutates: bool = False
+    process_outputs: Callable[[Any], Any] | None = None
+    """From its `TracePolicy`."""
     unsaved: bool = False
     """In a re-run it changed a subgraph's lasting state, which the next re-run does not see."""
     bound: bool = False
@@ -82,6 +99,16 @@ class Frame:
     """Children from the attempt before that this one has yet to meet."""
     marker: Hashable = None
     waves: int = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For a late repair: without what matters only while it runs."""
+        names = (each.name for each in dataclasses.fields(self))
+        return {name: getattr(self, name) for name in names if name not in _WHILE_RUNNING}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(Frame(**state)))
+        for child in self.children:
+            child.above = weakref.ref(self)
 
     @cached_property
     def triggers(self) -> Triggers:
@@ -139,6 +166,11 @@ class Frame:
         while frame is not None:
             yield frame
             frame = frame.parent
+
+    def walk(self) -> Iterator[Frame]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
 
     def reach(self, targets: Set[str]) -> set[str]:
         """The steps lost if this task runs again in order to redo `targets`."""

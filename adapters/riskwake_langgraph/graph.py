@@ -8,12 +8,21 @@ from contextlib import aclosing
 from typing import Any
 
 from riskwake.adapter import Watcher
-from riskwake.recover.calling import complete
-from riskwake_langgraph import events, internals, model_streams, models, spending, tasks, tools
+from riskwake.recover.calling import Awaiting, Blocking, Caller, complete
+from riskwake_langgraph import (
+    events,
+    internals,
+    late,
+    model_streams,
+    models,
+    spending,
+    tasks,
+    tools,
+)
 from riskwake_langgraph.events import EventRelay
 from riskwake_langgraph.execution import GraphExecution, on_loop_exit
 from riskwake_langgraph.internals import Graph
-from riskwake_langgraph.invocation import invocation_of
+from riskwake_langgraph.invocation import Invocation, invocation_of
 
 _installing = threading.Lock()
 
@@ -42,14 +51,25 @@ def watched(graph: Graph, watcher: Watcher) -> Graph:
         _install_hooks()
     base: Any = type(graph).__base__ if watcher_of(graph) else type(graph)
 
+    async def begin(
+        caller: Caller, graph: Graph, own: Any, input: Any, config: Any, options: dict[str, Any]
+    ) -> tuple[Invocation, GraphExecution] | tuple[None, None]:
+        if repair := late.asked_for(config):
+            return await late.reopened(
+                repair, caller, graph=graph, stream=own, input=input, config=config, options=options
+            )
+        is_async = isinstance(caller, Awaiting)
+        invocation = await invocation_of(graph, watcher, own, input, config, options, is_async)
+        return (invocation, GraphExecution(invocation)) if invocation else (None, None)
+
     @functools.wraps(base.stream)
     def stream(self: Graph, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:
         own = functools.partial(base.stream, self)
-        invocation = complete(invocation_of(self, watcher, own, input, config, options, False))
-        if invocation is None:
+        invocation, execution = complete(begin(Blocking(), self, own, input, config, options))
+        if invocation is None or execution is None:
             yield from own(input, config, **options)
             return
-        yield from invocation.call.stream(GraphExecution(invocation))
+        yield from invocation.call.stream(execution)
         if invocation.handoff:
             raise invocation.handoff
 
@@ -59,11 +79,11 @@ def watched(graph: Graph, watcher: Watcher) -> Graph:
     ) -> AsyncIterator[Any]:
         own = functools.partial(base.astream, self)
         await watcher.ready()
-        invocation = await invocation_of(self, watcher, own, input, config, options, True)
-        if invocation is None:
+        invocation, execution = await begin(Awaiting(), self, own, input, config, options)
+        if invocation is None or execution is None:
             chunks = own(input, config, **options)
         else:
-            chunks = invocation.call.astream(GraphExecution(invocation))
+            chunks = invocation.call.astream(execution)
         async with aclosing(chunks):
             async for chunk in chunks:
                 yield chunk

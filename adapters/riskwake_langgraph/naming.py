@@ -7,12 +7,15 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.utils.uuid import uuid7
 from langsmith.run_helpers import get_current_run_tree
 
-# The frameworks' own bookkeeping, and credentials, which a server may pass on from its request.
-_NOT_KEPT = re.compile(
-    r"^(_|lc_|ls_|langgraph_|checkpoint_|riskwake_|(thread|task|run)_id$)"
-    r"|secret|password|cookie|authorization|(^|[-_]|api)(key|token|auth)($|[-_])",
-    re.IGNORECASE,
+_BOOKKEEPING = re.compile(r"_|lc_|ls_|langgraph_|checkpoint_|riskwake_|(thread|task|run)_id$", re.I)
+_CREDENTIAL = re.compile(
+    r"secret|password|cookie|authorization|(^|[-_]|api)(key|token|auth)($|[-_])", re.IGNORECASE
 )
+
+
+def is_credential(name: str) -> bool:
+    """A server may pass one on from its request."""
+    return _CREDENTIAL.search(name) is not None
 
 
 def with_run_id(config: RunnableConfig | None, effective: RunnableConfig) -> RunnableConfig:
@@ -25,7 +28,9 @@ def names_of(config: RunnableConfig, run_id: object) -> dict[str, Any]:
     given = config.get("metadata") or {}
     tags = [tag for tag in config.get("tags") or () if not re.match(r"\w+:step:", tag)]
     metadata = {"tags": ",".join(tags), "run_name": config.get("run_name")}
-    metadata |= {key: value for key, value in given.items() if not _NOT_KEPT.search(str(key))}
+    for key, value in given.items():
+        if not (_BOOKKEEPING.match(str(key)) or is_credential(str(key))):
+            metadata[key] = value
     traced = get_current_run_tree()
     ids = run_id, given.get("run_id"), traced and traced.trace_id
     return {"metadata": metadata, "external_ids": ids}

@@ -20,6 +20,10 @@ class Withdrawn(NamedTuple):
     frame: Frame
     written: dict[str, list[str]]
     """By channel, the ids of the messages that it added."""
+    kept: list[Frame]
+    """Its descendants that are kept."""
+    kept_ids: set[str]
+    """Of the messages that those wrote."""
 
 
 class Relay:
@@ -88,18 +92,16 @@ class Relay:
         chunks = self._reinstate() if self._withdrawn else []
         self._withdrawn = True
         ids: dict[str, None] = {}
-        for frame, written in tasks:
-            streamed = filter(None, map(_message_in, self._archive.of(self.sources.of(frame))))
-            own = [
-                *(m.id for m in streamed if m.id),
-                *(i for each in written.values() for i in each),
-            ]
+        for frame, written, kept, kept_ids in tasks:
+            standing = {i for each in kept for i in self._streamed_by(each)}
+            made = (*self._streamed_by(frame), *(i for each in written.values() for i in each))
+            own = [i for i in made if i not in standing]
             metadata = {"langgraph_node": frame.name, "riskwake": "withdrawn", "tags": []}
             for message_id in dict.fromkeys(own):
                 chunks += self._format.chunks("messages", (RemoveMessage(message_id), metadata))
             if removals := {key: [*map(RemoveMessage, each)] for key, each in written.items()}:
                 chunks += self._format.chunks("updates", {frame.name: removals})
-            ids |= dict.fromkeys(own)
+            ids |= dict.fromkeys(i for i in own if i not in kept_ids)
         nodes = [task.frame.name for task in tasks]
         return chunks + self._notice(event="withdrawn", nodes=nodes, message_ids=list(ids))
 
@@ -115,6 +117,10 @@ class Relay:
         if "values" in self._state_sent - self._states.keys():  # it wrote no key of the output
             chunks += self._format.chunks("values", output)
         return chunks
+
+    def _streamed_by(self, frame: Frame) -> list[str]:
+        messages = map(_message_in, self._archive.of(self.sources.of(frame)))
+        return [message.id for message in messages if message and message.id]
 
     def _reinstate(self) -> list[Any]:
         return self._notice(event="reinstated") + self._said()

@@ -8,7 +8,13 @@ if TYPE_CHECKING:
     from riskwake.agents.run import AgentRun
     from riskwake.locate.scoring import StepScorer, Trace
     from riskwake.model.assessment import Assessment
-    from riskwake.model.errors import InputError, RecoveryFailed, RiskwakeError, RunStopped
+    from riskwake.model.errors import (
+        InputError,
+        NotRepaired,
+        RecoveryFailed,
+        RiskwakeError,
+        RunStopped,
+    )
     from riskwake.model.events import (
         AlarmRaised,
         AttentionNeeded,
@@ -26,6 +32,7 @@ if TYPE_CHECKING:
     from riskwake.monitor.api import feedback, flush, watch
     from riskwake.monitor.context import capture, identify
     from riskwake.monitor.processor import span_processor
+    from riskwake.monitor.repair import arepair, repair
     from riskwake.monitor.settings import Candidates
     from riskwake.pipeline.alerts.alert import Alert
     from riskwake.recover.plan import Plan
@@ -50,6 +57,7 @@ __all__ = [
     "Judge",
     "Labelled",
     "NoFindings",
+    "NotRepaired",
     "Plan",
     "Recovery",
     "RecoveryFailed",
@@ -68,11 +76,13 @@ __all__ = [
     "ToolCall",
     "Trace",
     "Undo",
+    "arepair",
     "capture",
     "correction",
     "feedback",
     "flush",
     "identify",
+    "repair",
     "span_processor",
     "watch",
 ]
@@ -86,6 +96,7 @@ _HOMES = (
     "model.step",
     "monitor.api",
     "monitor.context",
+    "monitor.repair",
     "agents.agents",
     "agents.run",
     "monitor.settings",

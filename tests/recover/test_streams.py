@@ -133,16 +133,17 @@ def test_live_updates_add_up_to_the_state(totals, stands, nested):
 
 
 @CASES
-def test_live_events_name_the_messages_to_drop(totals, stands):
+@NESTED
+def test_live_events_name_the_messages_to_drop(totals, stands, nested):
     shown = {}
-    for event in events_of(watched(shop(*totals))):
+    for event in events_of(watched(shop(*totals, nested=nested))):
         if event["event"] == "on_chat_model_stream":
             chunk = event["data"]["chunk"]
             shown[chunk.id] = shown.get(chunk.id, "") + chunk.text
         elif event["name"] == "riskwake":
             for message_id in event["data"].get("message_ids", ()):
-                shown.pop(message_id)
-    assert "".join(shown.values()) == f"Hi. {stands}"
+                shown.pop(message_id, None)
+    assert "".join(shown.values()) == f"Hi. {'Looking. ' * nested}{stands}"
 
 
 @pytest.mark.parametrize("mode", ["checkpoints", "debug"])

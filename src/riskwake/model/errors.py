@@ -4,6 +4,7 @@ RiskwakeError
 ├── InputError        a file or an argument cannot be used; the message names the cause
 ├── StoreError        the store cannot be opened, read or written
 ├── RecoveryFailed    no attempt passed, and the original result is no longer true
+├── NotRepaired       `repair` refused, or no re-run passed; the original result stands
 └── RunStopped        the alarm stopped the run, as `on_alarm="stop"` asked
 """
 
@@ -25,6 +26,10 @@ class InputError(RiskwakeError, ValueError):
 
 class StoreError(RiskwakeError):
     """The store cannot be opened, read or written."""
+
+
+class NotRepaired(RiskwakeError):
+    """`repair` changed nothing, and the message says why."""
 
 
 class _ReportedError(RiskwakeError):

@@ -76,6 +76,8 @@ class Attempt(Record):
     """The ids of the steps that it shares with the attempt that it was forked from."""
     forked_from: int | None = None
     """That attempt's number, where it is not the one before: that one was refused a call."""
+    late: bool = False
+    """`riskwake.repair` made it, after the call had returned."""
     outcome: Outcome | None = None
     suspects: Suspects | None = None
     review: Review | None = None
@@ -101,17 +103,31 @@ class Replayed(Record):
     tokens: int
 
 
+class Shadow(Record):
+    """What recovery came to when it was tried in the background, with nothing at stake."""
+
+    result: Literal["repaired", "not_repaired", "needs_effect"]
+    """`needs_effect`: it asked for a new call with effects, so nobody knows how it would end."""
+    attempts: int
+    seconds: float
+    """How much longer the caller would have waited."""
+    tokens: int
+    usage: tuple[Usage, ...] = ()
+
+
 class ToolSpec(Record):
     name: Text
     description: Text | None = None
 
 
 class AgentSpec(Record):
-    """What an agent was told before the conversation. Kept once a run, for the reviewer."""
+    """What an agent was told before the run began. Kept once a run, for the reviewer."""
 
     agent: Name
     instructions: Text | None = None
     tools: tuple[ToolSpec, ...] = ()
+    earlier_turns: tuple[tuple[Name, Text], ...] = ()
+    """The role and text of the last messages that it saw from before this run."""
 
 
 class Run(Record):
@@ -142,6 +158,7 @@ class Run(Record):
     pending_effects: tuple[Effect, ...] = ()
     """During a recovery: what joins the last attempt's effects if the process ends now."""
     replayed: Replayed | None = None
+    shadow: Shadow | None = None
     risk: float | None = None
     started_ns: int | None = None
     ended_ns: int | None = None

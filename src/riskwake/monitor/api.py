@@ -12,6 +12,7 @@ from riskwake.model.feedback import feedback_outcome
 from riskwake.monitor.adapters import adapter_for, not_among
 from riskwake.monitor.endpoint import endpoint_url
 from riskwake.monitor.flushing import flush
+from riskwake.monitor.late_feedback import note_scorer, send_feedback
 from riskwake.monitor.live.watcher import Watcher
 from riskwake.monitor.settings import Candidates, Check, Hook, OnAlarm, Place, Requested, Settings
 from riskwake.monitor.sinks.fanout import Sinks, sinks_of_recent_runs
@@ -92,6 +93,7 @@ def _watch(target: App, settings: Settings) -> App:
     adapter, sinks, recover = adapter_for(target), Sinks(settings), settings.recover
     watched: App = adapter.watch(target, Watcher(settings, sinks))
     _sinks_by_destination[settings.store, settings.endpoint] = sinks
+    note_scorer(settings)
     with contained("spans"):
         if exporter_names():
             users_provider()  # loads them now, and not in the first call
@@ -137,4 +139,4 @@ def feedback(
         url = set_up(partial(store_url, store))
         destinations = [Sinks(Settings(store=url, endpoint=endpoint_url(endpoint)))]
     for sinks in destinations:
-        sinks.feedback(run_id, outcome)
+        send_feedback(sinks, run_id, outcome)

@@ -58,7 +58,7 @@ class Settings:
     @property
     def holds(self) -> bool:
         """Whether a stream waits until it is known which attempt stands."""
-        return self.recover is not None and self.recover.stream == "hold"
+        return self.recover is not None and self.recover.stream == "hold" and self.recover._acts
 
     def __post_init__(self) -> None:
         require(is_name(self.app), f"app must be a name of 1 to {MAX_NAME_LENGTH} characters")

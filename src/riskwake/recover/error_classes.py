@@ -17,7 +17,7 @@ _OUTAGE = re.compile(
 )
 _DELIBERATE = re.compile(
     r"LimitExceeded|MaxTurns|GraphRecursion|Guardrail|Tripwire|PIIDetection|Moderation"
-    r"|Content(Filter|Policy)|Authentication|NoCredentials"
+    r"|Content(Filter|Policy)|Authentication|NoCredentials|MiddlewareFailure|WorkflowConvergence"
 )
 
 

@@ -1,5 +1,6 @@
 """One call in the ledger."""
 
+import copy
 import hashlib
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -10,11 +11,13 @@ from riskwake.model.run import Action, Barrier, Effect
 from riskwake.model.step import ToolCall
 from riskwake.recover.declarations import Callee, Declarations, Group, Nature
 from riskwake.recover.settings import Declaration, Undo
+from riskwake.util.storable import storable
 
 Path = tuple[Callee, Callee]
 """A declared tool or node, and one that it calls."""
 
 
+@storable
 class Entry:
     """An adapter's view of one call in the ledger."""
 
@@ -57,6 +60,13 @@ class Intent:
         self.entry = Entry(declared=self.declaration is not None)
         self.callee: Callee = self.group, self.call.name
         self.key: Hashable = self.callee, self.values
+
+    def declared_as(self, declaration: Declaration | None) -> "Intent":
+        """A copy, which the call cannot change by finishing."""
+        copied = copy.copy(self)
+        copied.declaration, copied.entry = declaration, copy.copy(self.entry)
+        copied.entry.declared = declaration is not None
+        return copied
 
     @property
     def paths(self) -> set[Path]:

@@ -2,17 +2,26 @@
 
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterable
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from riskwake.model.run import Barrier, Effect
 from riskwake.model.step import ToolCall
 from riskwake.recover.declarations import Callee, Declarations, Group
 from riskwake.recover.intent import Entry, Intent, Path
 from riskwake.recover.runtime import AttemptEnded
-from riskwake.recover.settings import Recovery
+from riskwake.recover.settings import Declaration, Recovery
 
 Asker = Callable[[ToolCall], str | None]
 UndoResult = Literal["undone", "undo_failed", "undo_interrupted"]
+
+
+class LedgerState(NamedTuple):
+    """A ledger between attempts. It holds no declaration, since those may be functions."""
+
+    intents: list[Intent]
+    covered: list[Intent]
+    used_elsewhere: set[Callee]
+    standing_elsewhere: set[str]
 
 
 class Ledger:
@@ -49,6 +58,25 @@ class Ledger:
         """How the world has changed since the result that a failed recovery would fall back on."""
         return list(self._changes)
 
+    def state(self) -> LedgerState:
+        with self._lock:
+            intents, covered = _copies(self._intents, self._covered, lambda intent: None)
+            return LedgerState(
+                intents, covered, {*self._used_elsewhere}, {*self._standing_elsewhere}
+            )
+
+    def take_over(self, state: LedgerState, *, shadow: bool = False) -> None:
+        """A `shadow` undoes nothing and makes no call with effects, but answers those it knows."""
+
+        def declaration(intent: Intent) -> Declaration | None:
+            declared = self.declarations.of(*intent.callee, intent.nature)
+            return "once" if shadow and declared else declared
+
+        self._repeat_only = shadow
+        self._intents, self._covered = _copies(state.intents, state.covered, declaration)
+        self._used_elsewhere = {*state.used_elsewhere}
+        self._standing_elsewhere = {*state.standing_elsewhere}
+
     def accept_changes(self) -> None:
         """There is now a result to fall back on that tells of them."""
         with self._lock:
@@ -58,7 +86,7 @@ class Ledger:
         """Whether this re-run has changed the world, and so must be saved as it goes."""
         with self._lock:
             self._committed |= len(self._changes) > self._changes_before_rollback
-            return self._committed
+            return self._committed and not self._repeat_only
 
     def guards(self, node: str) -> bool:
         declaration = self.declarations.of("nodes", node)
@@ -260,3 +288,15 @@ class Ledger:
     def _note(self, effect: Effect) -> None:
         self._effects.append(effect)
         self._changes.append(effect)
+
+
+def _copies(
+    intents: list[Intent],
+    covered: list[Intent],
+    declaration: Callable[[Intent], Declaration | None],
+) -> tuple[list[Intent], list[Intent]]:
+    outer = (each for intent in covered for each in intent.within)
+    copies = {i: i.declared_as(declaration(i)) for i in (*intents, *covered, *outer)}
+    for copied in copies.values():
+        copied.within = tuple(copies[each] for each in copied.within)
+    return [copies[intent] for intent in intents], [copies[intent] for intent in covered]

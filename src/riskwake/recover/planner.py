@@ -72,7 +72,7 @@ class Planner:
             return _blocked(barriers), set()
         redo = self._runtime.reach([self._steps[index].id for index in steps])
         rollback = Rollback(
-            decision="dry_run" if self._recovery.dry_run else "rolled_back",
+            decision="rolled_back" if self._recovery._acts else "dry_run",
             redo=tuple(index for index, step in enumerate(self._steps) if step.id in redo),
             barriers=barriers,
             correction=plan.correction,

@@ -82,6 +82,10 @@ class Recovery:
     """`none`, `reason`, `quote`, or a template with any of {reason}, {task} and {steps}."""
     budget: Budget = field(default_factory=Budget)
     dry_run: bool = False
+    shadow: float = 0
+    """A dry run, in which this share of the failures is also repaired in the background."""
+    late: bool = False
+    """Keeps in the store what `riskwake.repair` needs after the call has returned."""
     replay: Replay | None = None
     stream: Literal["live", "hold"] = "live"
     """`hold`: a stream sends nothing until an attempt stands, and then only that one."""
@@ -89,6 +93,10 @@ class Recovery:
     """Overrides what follows an exception: `correct` and re-run, `wait` and resume, or `stop`."""
     trust_read_only_hints: bool = False
     """Takes an undeclared MCP tool for `repeat` if its server says that it only reads."""
+
+    @property
+    def _acts(self) -> bool:
+        return not (self.dry_run or self.shadow)
 
     def __post_init__(self) -> None:
         require(is_count(self.max_attempts), "max_attempts must be a whole number above 0")
@@ -99,7 +107,9 @@ class Recovery:
         require(isinstance(self.replay, Replay | None), "replay must be a riskwake.Replay")
         check_style(self.correction)
         require(self.stream in ("live", "hold"), 'stream must be "live" or "hold"')
-        require(isinstance(self.trust_read_only_hints, bool), "trust_read_only_hints is a flag")
+        for flag in ("trust_read_only_hints", "late"):
+            require(isinstance(getattr(self, flag), bool), f"{flag} must be True or False")
+        require(self.shadow in (0, 1) or is_between(0, self.shadow, 1), "shadow must be in [0, 1]")
         require(
             isinstance(self.errors, Mapping)
             and all(isinstance(kind, type) and issubclass(kind, Exception) for kind in self.errors)

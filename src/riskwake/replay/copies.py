@@ -1,4 +1,4 @@
-"""Copies of an app's values that later mutation cannot reach. They never leave the process."""
+"""Copies of an app's values that later mutation cannot reach."""
 
 import asyncio
 import copy
@@ -10,6 +10,8 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any, Generic, TypeVar
 
+from riskwake.util.storable import NotStorable, storable
+
 T = TypeVar("T")
 
 USED_UP = "the input holds an iterator, an open file or a queue, which a re-run would find used up"
@@ -18,6 +20,7 @@ _MAX_LOOKED_AT = 100_000
 _SPLIT_DEPTH, _MAX_SPLIT_ITEMS = 4, 2000
 
 
+@storable
 class Copy(Generic[T]):
     """Exact, unlike a checkpoint: tuples stay tuples. What cannot be copied is shared.
 
@@ -30,6 +33,12 @@ class Copy(Generic[T]):
     def __init__(self, value: T) -> None:
         self._pickled = pickled(value)
         self._value = _copy(value) if self._pickled is None else value
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By its value, so that whoever stores it can see what it holds."""
+        if not self.intact:
+            raise NotStorable("a large value was changed in place")
+        return Copy, (self.restore(),)
 
     @property
     def faithful(self) -> bool:

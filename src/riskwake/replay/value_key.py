@@ -10,11 +10,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from riskwake.util.storable import storable
+
 _MAX_VALUES = 1_000_000
 _SCALARS = (type(None), bool, int, float, complex)
 _FUNCTIONS = (types.FunctionType, types.MethodType, types.BuiltinFunctionType)
 
 
+@storable
 class ValueKey:
     """Taken before a call. One of what cannot be compared equals no other.
 
@@ -33,6 +36,11 @@ class ValueKey:
         except Exception:
             self._digest = None
         self._shared, self._kept = reader.shared, reader.kept
+
+    def __getstate__(self) -> tuple[None, dict[str, Any]]:
+        """In another process, what was known by its address matches nothing."""
+        digest = None if self._shared or self._kept else self._digest
+        return None, {"_digest": digest, "_shared": [], "_kept": []}
 
     def __hash__(self) -> int:
         return hash(self._digest)

@@ -95,6 +95,10 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             run_id TEXT PRIMARY KEY, app TEXT NOT NULL, machine TEXT, pid BIGINT NOT NULL,
             expires_ns BIGINT NOT NULL
         )""",
+        """CREATE TABLE late_records (
+            run_id TEXT PRIMARY KEY, ended_ns BIGINT NOT NULL, body {bytes}, refusal TEXT
+        )""",
+        "CREATE INDEX late_records_by_age ON late_records (ended_ns)",
         """CREATE TABLE fit_jobs (
             app TEXT PRIMARY KEY, started_ns BIGINT NOT NULL, touched_ns BIGINT NOT NULL, error TEXT
         )""",

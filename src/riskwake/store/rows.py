@@ -43,6 +43,7 @@ def write_runs(connection: sa.Connection, changed: Sequence[Run]) -> None:
     names = [{"id": name, "run_id": run.id} for run in changed for name in run.external_ids]
     execute_each(connection, _WRITE_EXTERNAL_ID, names)
     adopt_feedback(connection, changed)
+    _drop_answered_feedback(connection, changed)
     review_rows.copy_from_checks(connection, changed)
     _write(connection, changed)
     _abandon_passed_over(connection, changed)
@@ -150,6 +151,14 @@ def read_labels(connection: sa.Connection, run_id: str) -> dict[int, Label]:
     return {
         row["id"]: Label.model_validate(dict(row)) for row in connection.execute(query).mappings()
     }
+
+
+def _drop_answered_feedback(connection: sa.Connection, changed: Sequence[Run]) -> None:
+    """Feedback from before a late repair ended is about the result that the repair replaced."""
+    for run in changed:
+        if run.ended_ns and run.standing and run.attempts[run.standing].late:
+            earlier = feedback.c.run_id == run.id, feedback.c.given_ns < run.ended_ns
+            connection.execute(feedback.delete().where(*earlier))
 
 
 def _abandon_passed_over(connection: sa.Connection, changed: Sequence[Run]) -> None:

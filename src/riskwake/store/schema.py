@@ -141,6 +141,16 @@ leases = _table(
     expires_ns=sa.BigInteger,
 )
 
+# What `riskwake.repair` needs, or why it was not kept.
+late_records = _table(
+    "late_records",
+    ("run_id",),
+    run_id=sa.Text,
+    ended_ns=sa.BigInteger,
+    body=sa.LargeBinary,
+    refusal=sa.Text,
+)
+
 outbox = _table(
     "outbox",
     ("destination", "id"),

@@ -18,6 +18,7 @@ from riskwake.store.database import lock
 from riskwake.store.filters import RunFilter, conditions
 from riskwake.store.health import Health
 from riskwake.store.labels import Labels
+from riskwake.store.late_records import LateRecords
 from riskwake.store.leases import Leases
 from riskwake.store.migrations import open_database
 from riskwake.store.outbox import Outbox
@@ -39,6 +40,7 @@ class Store:
         self.profiles = Profiles(self._database)
         self.reviews = Reviews(self._database)
         self.leases = Leases(self._database)
+        self.late_records = LateRecords(self._database)
         self.outbox = Outbox(self._database)
         self._health = Health(self._database)
         self.backfill()
@@ -151,6 +153,7 @@ class Store:
 
     def tidy(self) -> None:
         retention.tidy(self._database)
+        self.late_records.expire()
 
     def used_bytes(self) -> int:
         with self._database.reading() as connection:

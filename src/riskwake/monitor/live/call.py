@@ -1,6 +1,6 @@
 """One call of a watched app: execute, judge, and while it fails and may, roll back."""
 
-from collections.abc import AsyncGenerator, Callable, Generator, Mapping
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any
 
@@ -9,7 +9,6 @@ from riskwake.model.run import Outcome, Status
 from riskwake.monitor.flushing import flush_for_pool, in_pool_worker
 from riskwake.monitor.live.execution import Execution
 from riskwake.monitor.live.judging import judge
-from riskwake.monitor.live.labelling import label_by_replay, replay_obstacle
 from riskwake.monitor.live.recorder import Recorder
 from riskwake.monitor.live.results import ALARM, Result, adopt, fall_back
 from riskwake.monitor.live.rollbacks import Decision, Rollbacks
@@ -18,25 +17,32 @@ from riskwake.monitor.live.spending import counted
 from riskwake.monitor.naming import with_names
 from riskwake.monitor.settings import Settings
 from riskwake.recover.calling import Awaiting, Blocking, Caller, complete, iterate
-from riskwake.recover.replay import Sampler
 from riskwake.recover.runtime import ends_attempt
-from riskwake.util.faults import contained, warn_once
+from riskwake.util.faults import contained
+
+FollowUp = Callable[[Sequence[Result], Result, Caller], None]
+"""Takes a call's results, and the one that the caller got."""
 
 
 class Call:
     def __init__(
         self,
         live: LiveRun,
-        sampler: Sampler | None,
         rollbacks: Rollbacks | None,
         on_end: Callable[[LiveRun], None],
+        follow_up: FollowUp | None = None,
         *,
         reported: bool,
+        failure: Outcome | None = None,
+        error: Exception | None = None,
     ) -> None:
-        """`reported`: the caller waits for a report, so its suspects cannot be left for later."""
+        """`reported`: the caller waits for a report, so its suspects cannot be left for later.
+
+        With a `failure`, and any `error` that it came of, the first execution has already run.
+        """
         self._live, self._rollbacks = live, rollbacks
-        self._sampler, self._on_end, self._reported = sampler, on_end, reported
-        self._resumed = bool(live.attempt.steps)
+        self._on_end, self._follow_up, self._reported = on_end, follow_up, reported
+        self._failure, self._error = failure, error
         self._results: list[Result] = []
         self._alarm_decision: Decision | None = None
         self._alarm_heeded = live.alarmed
@@ -83,18 +89,17 @@ class Call:
             while True:
                 result = Result(live.attempt.number, execution)
                 self._results.append(result)
-                try:
-                    async with aclosing(execution.stream(Recorder(live.attempt, live))) as chunks:
+                if self._failure and len(self._results) == 1:
+                    result.outcome, result.error = self._failure, self._error
+                    live.amend(outcome=self._failure)
+                else:
+                    async with aclosing(self._execute(result)) as chunks:
                         async for chunk in chunks:
                             yield chunk
-                except Exception as error:
-                    result.error = error
-                except BaseException as error:
-                    # With `ended` unset, it is meant for a watched app that this one runs inside.
-                    if live.attempt.ended is None or not ends_attempt(error):
-                        raise
-                await live.attempt.catch_up(caller, reported=self._reported)
-                await self._judge(result, caller)
+                    await live.attempt.catch_up(caller, reported=self._reported)
+                    await self._judge(result, caller)
+                if live.recoverer:
+                    result.ledger = live.recoverer.ledger.state()
                 decision = await self._recover(result, caller) if result.failed else None
                 if decision is None or decision.following is None or decision.base is None:
                     break
@@ -116,7 +121,9 @@ class Call:
         self._end("paused" if standing.execution.paused else "ended", standing.number)
         if in_pool_worker():
             await caller.offload(flush_for_pool)
-        self._label_in_background(caller)
+        if self._follow_up and problem is None:
+            with contained("recovery"):
+                self._follow_up(self._results, standing, caller)
         last_error = self._results[-1].error
         self._results.clear()  # executions refer to this call, and hold copies of the app's state
         if problem is not None:
@@ -125,6 +132,19 @@ class Call:
             yield chunk
         if standing.error is not None:
             raise standing.error
+
+    async def _execute(self, result: Result) -> AsyncGenerator[Any, None]:
+        attempt = self._live.attempt
+        try:
+            async with aclosing(result.execution.stream(Recorder(attempt, self._live))) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        except Exception as error:
+            result.error = error
+        except BaseException as error:
+            # With `ended` unset, it is meant for a watched app that this one runs inside.
+            if attempt.ended is None or not ends_attempt(error):
+                raise
 
     async def _judge(self, result: Result, caller: Caller) -> None:
         live, execution = self._live, result.execution
@@ -135,7 +155,8 @@ class Call:
         elif (
             result.number and live.settings.check is None and not (result.error or execution.paused)
         ):
-            result.outcome = Outcome(success=True, source="exception")  # the only test there is
+            result.unjudged = live.late  # it was no exception that failed the run
+            result.outcome = None if live.late else Outcome(success=True, source="exception")
         elif not execution.paused:
             check = live.settings.check
             with counted() as spent:
@@ -177,7 +198,7 @@ class Call:
 
     async def _abandon(self, *, adopting: bool) -> None:
         live = self._live
-        if live.attempt.number:
+        if len(self._results) > 1:
             live.attempt.withdraw()
         live.end_attempt(live.run.attempts[-1].outcome)
         try:
@@ -196,14 +217,3 @@ class Call:
         with contained("monitor"):
             live.settle(status, standing)
             self._on_end(live)
-
-    def _label_in_background(self, caller: Caller) -> None:
-        live, first = self._live, self._results[0]
-        if self._sampler is None or not (first.failed and first.whole):
-            return
-        with contained("replay"):
-            execution = first.execution
-            if obstacle := replay_obstacle(live, execution, resumed=self._resumed):
-                warn_once(f"a failed run of {live.run.app} cannot be replayed: {obstacle}")
-            elif self._sampler.admit():
-                caller.spawn(label_by_replay(live, execution, self._sampler, caller))

@@ -69,6 +69,7 @@ async def label_by_replay(
             tokens = sum(attempt.tokens for attempt in attempts)
             replayed = Replayed(repaired=repaired, replays=len(attempts), tokens=tokens)
             label = Label(step_id=step.id, says="decisive", origin="replay")
-            live.publish(Labelled(live.report().run.replace(replayed=replayed), label))
+            live.update(replayed=replayed)
+            live.publish(Labelled(live.report().run, label))
     finally:
         sampler.finished(sum(attempt.tokens for attempt in attempts), time.monotonic() - began)

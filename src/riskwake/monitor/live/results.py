@@ -15,6 +15,7 @@ from riskwake.monitor.live.execution import Execution
 from riskwake.monitor.live.run import LiveRun
 from riskwake.monitor.settings import Settings
 from riskwake.recover.interruption import in_words
+from riskwake.recover.ledger import LedgerState
 from riskwake.util.faults import contained
 
 ALARM = "the run's risk passed the alarm threshold"
@@ -26,6 +27,10 @@ class Result:
     execution: Execution
     error: Exception | None = None
     outcome: Outcome | None = None
+    unjudged: bool = False
+    """A late repair with no check: it stands, though nothing says that it is right."""
+    ledger: LedgerState | None = None
+    """As it was when this ended, for a late repair or a shadow trial."""
 
     @property
     def failed(self) -> bool:
@@ -51,9 +56,10 @@ class Adoption(NamedTuple):
 async def adopt(live: LiveRun, results: Sequence[Result]) -> Adoption:
     """Chooses the result that stands, and makes its state the app's."""
     last, rollback = results[-1], live.run.attempts[-1].rollback
-    good = last.execution.paused or (last.outcome is not None and last.outcome.success)
+    passed = last.outcome is not None and last.outcome.success
+    good = passed or last.execution.paused or last.unjudged
     # Once the call is over the ledger is not asked, so a straggler could repeat what it guards.
-    if last.number and (not good or _orphans(live, last)):
+    if len(results) > 1 and (not good or _orphans(live, last)):
         live.attempt.withdraw()
     if last.stopped_by(live.settings):
         return Adoption(last, problem=partial(RunStopped, ALARM))

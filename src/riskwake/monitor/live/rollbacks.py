@@ -13,7 +13,7 @@ from riskwake.monitor.live.run import LiveRun
 from riskwake.monitor.privacy import Privacy
 from riskwake.recover.calling import Caller
 from riskwake.recover.plan import Plan
-from riskwake.recover.recoverer import Failure, Recoverer
+from riskwake.recover.recoverer import Failure
 from riskwake.util.faults import contained, warn_once
 
 _PAUSED = "the run paused for a person, and what came before stands"
@@ -30,11 +30,16 @@ class Decision(NamedTuple):
 
 
 class Rollbacks:
-    def __init__(self, live: LiveRun, recoverer: Recoverer, leases: LeaseKeeper) -> None:
-        self._live, self._recoverer, self._leases = live, recoverer, leases
-        self._barriers = [
-            Barrier(step_id=step.id, name="pause", reason=_PAUSED) for step in live.attempt.steps
-        ]
+    def __init__(
+        self, live: LiveRun, leases: LeaseKeeper | None, barriers: Sequence[Barrier] | None = None
+    ) -> None:
+        """A trial has no `leases`. By default all the steps so far are barriers."""
+        assert live.recoverer is not None
+        self._live, self._recoverer, self._leases = live, live.recoverer, leases
+        paused = (Barrier(step_id=s.id, name="pause", reason=_PAUSED) for s in live.attempt.steps)
+        self.pauses = list(paused if barriers is None else barriers)
+        self._barriers = self.pauses
+        self._earlier_attempts = len(live.run.attempts) if barriers is not None else 1
         self._base: Result | None = None
         self._plan: Plan | None = None
 
@@ -79,7 +84,7 @@ class Rollbacks:
     def _start(self, results: Sequence[Result]) -> tuple[Result, Failure]:
         """The attempt to fork from. After a refusal that is the one in which the call stands."""
         live, result = self._live, results[-1]
-        reruns = sum(attempt.forked_from is None for attempt in live.run.attempts[1:])
+        reruns = sum(a.forked_from is None for a in live.run.attempts[self._earlier_attempts :])
         failure = partial(
             Failure,
             obstacle=live.attempt.unsound,
@@ -108,6 +113,8 @@ class Rollbacks:
 
     async def _undo(self, redo: Collection[str], caller: Caller) -> Rollback | None:
         live = self._live
+        if self._leases is None:
+            return await self._undo_now(redo, caller)
         live.at_stake = at_stake = self._recoverer.ledger.at_stake(redo)
         self._leases.hold(live.run.id)
         try:
@@ -118,6 +125,9 @@ class Rollbacks:
                     return Rollback(decision="blocked", reason=_NOT_RECORDED)
         finally:
             live.at_stake = ()
+        return await self._undo_now(redo, caller)
+
+    async def _undo_now(self, redo: Collection[str], caller: Caller) -> Rollback | None:
         failure = await self._recoverer.undo(redo, caller)
         return Rollback(decision="undo_failed", reason=failure) if failure else None
 

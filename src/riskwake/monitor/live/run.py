@@ -33,10 +33,13 @@ class LiveRun:
         run: Run,
         input: Any,
         settings: Settings,
-        sinks: Sinks,
+        sinks: Sinks | None,
         prepared: Prepared,
         earlier_steps: Sequence[Step] = (),
     ) -> None:
+        """Without `sinks`, nobody hears of it."""
+        self.late = False
+        """`riskwake.repair` has reopened it."""
         self.run, self.input = run, input
         self.settings, self._sinks, self.prepared = settings, sinks, prepared
         self.recoverer = Recoverer(settings.recover, contained) if settings.recover else None
@@ -110,6 +113,7 @@ class LiveRun:
         attempt = Attempt(
             number=withdrawn.number + 1,
             kept=tuple(step.id for step in kept),
+            late=self.late,
             forked_from=None if base == withdrawn.number else base,
         )
         self.run = self.run.replace(attempts=(*self.run.attempts, attempt))
@@ -117,6 +121,18 @@ class LiveRun:
         if self.recoverer:
             self.recoverer.replies.roll_back(redo)
         self.publish(RolledBack(self.run))
+
+    def unseen_copy(self, settings: Settings) -> "LiveRun":
+        """Of a run that has ended at its last attempt, to go on with where nobody hears of it."""
+        copy = LiveRun(self.run, self.input, settings, None, self.prepared, self.attempt.steps)
+        copy._guests_privacy, copy.attempt.unsound = self._guests_privacy, self.attempt.unsound
+        if copy.recoverer and self.recoverer:
+            copy.recoverer.ledger.declarations = self.recoverer.ledger.declarations
+        return copy
+
+    def update(self, **changes: Any) -> None:
+        with self._lock:
+            self.run = self.run.replace(**changes)
 
     def release(self) -> None:
         for attempt in self.attempts.values():
@@ -136,11 +152,13 @@ class LiveRun:
         return without_filtered(correction, agent, prompt, self.run, steps)
 
     def publish(self, event: Event) -> None:
-        self._sinks.publish(self._to_send(event))
+        if self._sinks:
+            self._sinks.publish(self._to_send(event))
 
     def record(self) -> None:
         """Sends the run as it stands to the store and the server, with no event for hooks."""
-        self._sinks.record(self._to_send(Event(self.run)))
+        if self._sinks:
+            self._sinks.record(self._to_send(Event(self.run)))
 
     def _to_send(self, event: Event) -> Event:
         recoverer = self.recoverer if event.run.status == "running" else None
@@ -155,7 +173,8 @@ class LiveRun:
 
     def call_attention(self, message: str) -> None:
         """The message must hold no text of the app's, since it is logged."""
-        log.error("run %s: %s", self.run.id, message)
+        if self._sinks:
+            log.error("run %s: %s", self.run.id, message)
         self.publish(AttentionNeeded(self.run, message))
 
     def settle(self, status: Status, standing: int) -> None:

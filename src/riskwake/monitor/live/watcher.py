@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING, Any
 from riskwake.model.events import RunEnded
 from riskwake.model.recording import StoredRun
 from riskwake.model.report import Report
-from riskwake.model.run import Attempt, Run
+from riskwake.model.run import Attempt, Barrier, Outcome, Run
+from riskwake.model.step import Step
 from riskwake.monitor.context import identity, open_captures
 from riskwake.monitor.live.attempt import deferred
 from riskwake.monitor.live.call import Call
+from riskwake.monitor.live.follow_ups import FollowUps
+from riskwake.monitor.live.late_record import LateRecord
 from riskwake.monitor.live.leases import lease_keeper
 from riskwake.monitor.live.rollbacks import Rollbacks
 from riskwake.monitor.live.run import LiveRun
@@ -22,7 +25,6 @@ from riskwake.monitor.profiles import Profiles
 from riskwake.monitor.settings import Settings
 from riskwake.monitor.sinks.fanout import Sinks
 from riskwake.recover.declarations import Callee
-from riskwake.recover.replay import Sampler
 from riskwake.risk.blend import AT_END
 from riskwake.util.faults import contained, warn_once
 from riskwake.util.lru import LRU
@@ -39,8 +41,7 @@ class Watcher:
     def __init__(self, settings: Settings, sinks: Sinks) -> None:
         self.settings, self._sinks = settings, sinks
         self._profiles = Profiles(settings)
-        replay = settings.recover and settings.recover.replay
-        self._sampler = Sampler(replay) if replay else None
+        self._follow_ups = FollowUps(settings.recover, sinks.store) if settings.recover else None
         self._leases = lease_keeper(settings, sinks) if settings.recover else None
         self._paused: LRU[LiveRun] = LRU(1000, max_bytes=16 * 2**20)
 
@@ -48,6 +49,11 @@ class Watcher:
     def contained() -> AbstractContextManager[None]:
         """Wraps an adapter's own code outside a run: a fault in it is kept from the app."""
         return contained("adapter")
+
+    @staticmethod
+    def conversation(fallback: str) -> str:
+        """The one that `riskwake.identify` names: a thread's id where the framework has none."""
+        return identity.get().conversation_id or fallback
 
     async def ready(self) -> None:
         """Await it before `open` in async code: a process's first call waits for its profile."""
@@ -85,16 +91,39 @@ class Watcher:
             live = self._new(input, task, thread, conversation_id)
             if resumes is not None:
                 live.attempt.unsound = "the run began elsewhere, and its tool calls are unknown"
-        live.run = live.run.replace(status="running", ended_ns=None, pause_mark=None)
         live.run = with_names(live.run, metadata, external_ids)
+        return self._call(live, thread)
+
+    def _reopen(
+        self, run: Run, steps: Sequence[Step], input: Any, record: LateRecord, failure: Outcome
+    ) -> tuple[LiveRun, Call]:
+        live = LiveRun(run, input, self.settings, self._sinks, self._profiles.current(), steps)
+        assert live.recoverer is not None
+        assert self._leases is not None
+        live.late = live.alarmed = True
+        live.recoverer.ledger.take_over(record.ledger)
+        own = (step.tokens_used for step in steps if step.attempt == live.attempt.number)
+        live.attempt.tokens = run.attempts[-1].tokens - sum(own)  # which its check used
+        self._leases.hold(run.id)
+        return live, self._call(live, run.conversation_id, record.pauses, failure)
+
+    def _call(
+        self,
+        live: LiveRun,
+        thread: str | None,
+        pauses: Sequence[Barrier] | None = None,
+        failure: Outcome | None = None,
+    ) -> Call:
+        live.run = live.run.replace(status="running", ended_ns=None, pause_mark=None)
         live.attempt.reopen()
         captures = open_captures()
         on_end = partial(self._ended, thread, captures)
-        rollbacks = None
-        if live.recoverer and self._leases:
-            self._leases.start()
-            rollbacks = Rollbacks(live, live.recoverer, self._leases)
-        return Call(live, self._sampler, rollbacks, on_end, reported=bool(captures))
+        if not (self._leases and self._follow_ups):
+            return Call(live, None, on_end, reported=bool(captures))
+        self._leases.start()
+        rollbacks = Rollbacks(live, self._leases, pauses)
+        follow_up = partial(self._follow_ups.after, live, rollbacks.pauses)
+        return Call(live, rollbacks, on_end, follow_up, reported=bool(captures), failure=failure)
 
     def _paused_elsewhere(
         self, thread: str, marks: Collection[str], *, wait: bool

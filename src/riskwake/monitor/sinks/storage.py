@@ -44,7 +44,7 @@ _Item: TypeAlias = "_Write | _Post | Callable[[Local], None]"
 class StoreSink:
     def __init__(self, settings: Settings) -> None:
         self._writer, self._privacy = _writer(settings.store, max_bytes()), Privacy.of(settings)
-        self._has_server = settings.endpoint is not None
+        self._has_server, self.url = settings.endpoint is not None, settings.store
 
     def publish(self, event: Event) -> None:
         # Another process may resume a pause at once, and a kill must not lose what is at stake.
@@ -69,9 +69,9 @@ class StoreSink:
 
         self.after_writing(give)
 
-    def after_writing(self, job: "Callable[[Local], None]") -> None:
+    def after_writing(self, job: "Callable[[Local], None]", size: int = 0) -> None:
         """Runs a job off the app's path, once the events so far are stored."""
-        self._writer.queue.submit(job)
+        self._writer.queue.submit(job, size)
 
     def ask(self, job: "Callable[[Local], T]", timeout: float) -> T | None:
         """Blocks for the job's answer. None if it is late or fails, or if events were lost."""

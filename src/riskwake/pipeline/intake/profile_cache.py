@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 from riskwake.locate.locator import Locator
+from riskwake.locate.scoring import StepScorer
 from riskwake.model.errors import InputError
 from riskwake.model.profile import Profile
 from riskwake.model.recording import StoredRun
@@ -37,13 +38,19 @@ class ProfileCache:
             warn_once(str(error))
             return self._empty
 
-    def locate(self, stored: StoredRun, attempt: int, alpha: float = DEFAULT_ALPHA) -> Suspects:
+    def locate(
+        self,
+        stored: StoredRun,
+        attempt: int,
+        alpha: float = DEFAULT_ALPHA,
+        scorer: StepScorer | None = None,
+    ) -> Suspects:
         """With the profile that the run began with."""
         prepared, pairs = self.get(stored.run.profile_id), stored.attempt(attempt)
         steps, scores = [step for step, _ in pairs], [scores for _, scores in pairs]
         if [each.index for each in scores] != list(range(len(scores))):
             return Suspects(steps=(), top=None, reason="some of the run's steps have not arrived")
-        scorer = scorer_of(stored.review_of(attempt))
+        scorer = scorer or scorer_of(stored.review_of(attempt))
         locator = Locator(prepared.model.profile, scorer=scorer) if scorer else prepared.locator
         suspects = locator.locate(stored.run, steps, scores, alpha)
         if prepared.model.profile.id != stored.run.profile_id:

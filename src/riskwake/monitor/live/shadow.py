@@ -1,0 +1,101 @@
+"""Tries a recovery in the background, where it can touch no caller, no state and nothing else."""
+
+import dataclasses
+import time
+from collections.abc import AsyncGenerator, Collection, Iterable, Sequence
+from contextlib import suppress
+from typing import Any, Self
+
+from riskwake.model.run import Barrier, Shadow
+from riskwake.model.usage import by_model
+from riskwake.monitor.live.call import Call
+from riskwake.monitor.live.execution import Execution
+from riskwake.monitor.live.recorder import Recorder
+from riskwake.monitor.live.results import Result
+from riskwake.monitor.live.rollbacks import Rollbacks
+from riskwake.monitor.live.run import LiveRun
+from riskwake.recover.calling import Caller
+from riskwake.recover.replay import Sampler
+from riskwake.util.faults import contained
+
+
+async def try_recovery(
+    live: LiveRun, failed: Result, pauses: Sequence[Barrier], sampler: Sampler, caller: Caller
+) -> None:
+    began, tokens = time.monotonic(), 0
+    try:
+        with contained("shadow"):
+            trial = _trial_of(live, failed)
+            call = Call(
+                trial,
+                Rollbacks(trial, None, pauses),
+                lambda _: None,
+                reported=False,
+                failure=failed.outcome,
+                error=failed.error,
+            )
+            with suppress(Exception):  # the app's own, which the caller has had
+                async for _ in call._drive(_Unseen(failed.execution), caller):
+                    pass
+            tokens = trial.tokens_since(failed.number)
+            live.update(shadow=_summary(trial, failed.number, time.monotonic() - began))
+            live.record()
+    finally:
+        sampler.finished(tokens, time.monotonic() - began)
+
+
+def _trial_of(live: LiveRun, failed: Result) -> LiveRun:
+    assert live.settings.recover is not None
+    acting = dataclasses.replace(live.settings.recover, dry_run=False, shadow=0, late=False)
+    trial = live.unseen_copy(dataclasses.replace(live.settings, recover=acting, on_alarm=None))
+    assert trial.recoverer is not None
+    assert failed.ledger is not None
+    trial.recoverer.ledger.take_over(failed.ledger, shadow=True)
+    return trial
+
+
+def _summary(trial: LiveRun, first: int, seconds: float) -> Shadow:
+    attempts = trial.run.attempts[first + 1 :]
+    refused = any(effect.action == "refused" for each in attempts for effect in each.effects)
+    failure = "needs_effect" if refused else "not_repaired"
+    return Shadow(
+        result="repaired" if trial.run.recovered else failure,
+        attempts=len(attempts),
+        seconds=seconds,
+        tokens=trial.tokens_since(first),
+        usage=by_model(spent for each in attempts for spent in (*each.usage, each.review) if spent),
+    )
+
+
+class _Unseen:
+    """An execution whose forks run in the background, and which is never the app's."""
+
+    def __init__(self, execution: Execution) -> None:
+        self._execution = execution
+        self.output: Any = None
+        self.paused, self.replayable = False, True
+
+    async def stream(self, recorder: Recorder) -> AsyncGenerator[Any, None]:
+        try:
+            async for chunk in self._execution.stream(recorder):
+                yield chunk
+        finally:
+            self.output, self.paused = self._execution.output, self._execution.paused
+
+    def reach(self, step_ids: Collection[str]) -> set[str]:
+        return self._execution.reach(step_ids)
+
+    def barriers(self) -> Sequence[Barrier]:
+        return self._execution.barriers()
+
+    def obstacle(self) -> str | None:
+        return self._execution.obstacle()
+
+    def fork(self, redo: Collection[str], *, background: bool = False) -> Self:
+        return type(self)(self._execution.fork(redo, background=True))
+
+    def withdrawal(self) -> Iterable[Any]:
+        return ()
+
+    async def adopt(self) -> Iterable[Any]:
+        return ()

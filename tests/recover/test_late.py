@@ -1,0 +1,372 @@
+"""`riskwake.repair`: after the call has returned, from any process, under the same ledger."""
+
+import asyncio
+import os
+import pickle
+import re
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import teams
+from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.teams import RoundRobinGroupChat
+from graphs import (
+    REASON,
+    THREAD,
+    Nodes,
+    Scripted,
+    calling,
+    chain,
+    corrected,
+    faulty,
+    from_the_start,
+    no_wrong_answer,
+    tool_results,
+)
+from langchain.agents import create_agent
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.types import Command, interrupt
+from pydantic import SecretStr
+from strictness import no_faults  # noqa: F401
+
+import riskwake
+from riskwake import NotRepaired
+from riskwake.store.location import store_url
+from riskwake.store.store import Store
+
+ASK = {"messages": "Pay my bill."}
+
+
+def shop(saver, paid, *, amounts=(73, 73), how="once", during=lambda: None, **watching):
+    @tool
+    def pay(amount: int) -> str:
+        """Pays."""
+        paid.append(amount)
+        return f"paid {amount}"
+
+    def script(prompt):
+        if corrected(prompt):
+            during()
+        if not tool_results(prompt):
+            return calling("pay", amount=amounts[corrected(prompt)])
+        return "right" if corrected(prompt) else "wrong"
+
+    graph = create_agent(Scripted(script=script), [pay], checkpointer=saver)
+    recovery = riskwake.Recovery(late=True, tools={"pay": how}, policy=from_the_start)
+    return riskwake.watch(graph, recover=recovery, **watching)
+
+
+def run(app, input=ASK, config=THREAD, name="run", **options):
+    with riskwake.identify(run_id=name):
+        return app.invoke(input, config, **options)
+
+
+def stored(name="run"):
+    riskwake.flush()
+    store = Store(store_url(None))
+    try:
+        return store.load(name).run
+    finally:
+        store.close()
+
+
+def said(result):
+    return [message.text for message in result["messages"]]
+
+
+def test_a_thumbs_down_is_repaired_without_paying_again():
+    saver, paid = InMemorySaver(), []
+    run(
+        app := shop(saver, paid), {"messages": "Earlier."}, {"configurable": {"thread_id": "other"}}
+    )
+    paid.clear()
+    run(app)
+    riskwake.feedback("run", success=False, reason=REASON)
+    riskwake.flush()
+
+    result = riskwake.repair(shop(saver, paid), "run")
+
+    assert said(result) == ["Pay my bill.", "", "paid 73", "right"]
+    assert app.get_state(THREAD).values == result
+    assert paid == [73]
+    first, second = (record := stored()).attempts
+    assert (first.outcome.source, first.outcome.reason, second.late) == ("feedback", REASON, True)
+    assert [effect.action for effect in second.effects] == ["replayed"]
+    assert (record.standing, record.outcome) == (1, None), "nothing has checked the new answer"
+    riskwake.feedback("run", success=False)
+    assert not stored().outcome.success
+
+
+def test_an_async_app_is_repaired_by_its_threads_name_and_a_wrong_call_undone():
+    paid = []
+    undo = riskwake.Undo(lambda call, result: paid.append(f"undo {result}"))
+
+    async def main():
+        app = shop(InMemorySaver(), paid, amounts=(173, 73), how=undo)
+        await app.ainvoke(ASK, THREAD)
+        return await riskwake.arepair(app, "thread", reason=REASON)
+
+    assert said(asyncio.run(main()))[-2:] == ["paid 73", "right"]
+    assert paid == [173, "undo paid 173", 73]
+
+
+def test_another_amount_is_refused_and_the_repair_starts_after_the_payment():
+    run(app := shop(InMemorySaver(), paid := [], amounts=(173, 73)))
+    assert said(riskwake.repair(app, "run", reason=REASON))[-2:] == ["paid 173", "right"]
+    assert paid == [173]
+
+
+def test_a_double_thumbs_down_is_repaired_once():
+    paid, repairing, refused = [], threading.Event(), threading.Event()
+    undo = riskwake.Undo(lambda call, result: paid.append("undo"))
+
+    def during():
+        repairing.set()
+        assert refused.wait(30)
+
+    run(app := shop(InMemorySaver(), paid, how=undo, during=during))
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(riskwake.repair, app, "run", reason=REASON)
+        assert repairing.wait(30)
+        with pytest.raises(NotRepaired, match="another repair holds it"):
+            riskwake.repair(app, "run", reason=REASON)
+        refused.set()
+        first.result()
+    with pytest.raises(NotRepaired, match="repaired already"):
+        riskwake.repair(app, "run", reason=REASON)
+    assert paid == [73, "undo", 73]
+
+    riskwake.repair(app, "run", reason=f"{REASON} still")
+    assert paid == [73, "undo", 73, "undo", 73]
+
+
+WORKER = """
+import sqlite3, sys
+import riskwake, test_late as t
+
+class Bank(list):
+    def append(self, amount):
+        with open("payments", "a") as file:
+            print(me, amount, file=file)
+
+me, other = sys.argv[1:]
+saver = t.SqliteSaver(sqlite3.connect("threads.db", check_same_thread=False, timeout=60))
+app = t.shop(saver, Bank(), how=riskwake.Undo(lambda call, result: Bank().append("undo")))
+t.run(app, config={"configurable": {"thread_id": me}}, name=me)
+riskwake.flush(60)
+print("ran", flush=True)
+input()
+for name in other, "disputed":
+    try:
+        print(t.said(riskwake.repair(app, name, reason=t.REASON))[-1])
+    except riskwake.NotRepaired:
+        print("refused")
+"""
+
+
+def test_two_workers_repair_each_others_runs_and_only_one_repairs_a_third():
+    with sqlite3.connect("threads.db", check_same_thread=False) as connection:
+        run(shop(SqliteSaver(connection), [], how=riskwake.Undo(print)), name="disputed")
+    riskwake.flush()
+    path = os.pathsep.join([str(Path(__file__).parent), *sys.path])
+    workers = [
+        subprocess.Popen(
+            [sys.executable, "-c", WORKER, *names],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env={**os.environ, "PYTHONPATH": path},
+        )
+        for names in ("ab", "ba")
+    ]
+    try:
+        assert [worker.stdout.readline() for worker in workers] == ["ran\n"] * 2
+        for worker in workers:
+            print(file=worker.stdin, flush=True)
+        lines = sorted(worker.communicate()[0].split() for worker in workers)
+    finally:
+        for worker in workers:
+            worker.kill()
+    assert lines == [["right", "refused"], ["right", "right"]]
+    payments = Path("payments").read_text().split()[1::2]
+    assert (payments.count("73"), payments.count("undo")) == (5, 3)
+
+
+def late(graph, check=None, redact=None, content=True, **recovery):
+    recover = riskwake.Recovery(late=True, policy=from_the_start, **recovery)
+    return riskwake.watch(graph, check=check, recover=recover, redact=redact, content=content)
+
+
+def simple(**compiling):
+    return chain(Nodes()("a", faulty()), checkpointer=InMemorySaver(), **compiling)
+
+
+@pytest.mark.parametrize("watched", [True, False])
+def test_a_thread_that_has_moved_on_is_left_alone(watched):
+    run(app := late(graph := simple()), {})
+    after = (app if watched else graph).invoke({}, THREAD)
+    riskwake.flush()
+    with pytest.raises(NotRepaired, match="moved on"):
+        riskwake.repair(app, "run", reason=REASON)
+    assert app.get_state(THREAD).values == after
+
+
+def without_cards(text):
+    return re.sub(r"\d{16}", "[card]", text)
+
+
+@pytest.mark.parametrize(
+    ("extra", "options", "why"),
+    [
+        ({"card": "4111111111111111"}, {"redact": without_cards}, "redacted"),
+        ({"card": 4111111111111111}, {"redact": without_cards}, "redacted"),
+        (None, {"content": False}, "redacted"),
+        (SecretStr("4111111111111111"), {}, "hides"),
+        (len, {}, "no data"),
+        (b"x" * 5_000_000, {}, "larger than 4 MB"),
+    ],
+    ids=["text", "number", "content", "secret", "function", "large"],
+)
+def test_what_must_not_or_cannot_be_stored_is_refused(extra, options, why):
+    run(app := late(chain(Nodes()("a", faulty())), **options), {"extra": extra})
+    with pytest.raises(NotRepaired, match=why):
+        riskwake.repair(app, "run", reason=REASON)
+    with sqlite3.connect(".riskwake/runs.db") as store:
+        assert store.execute("SELECT body FROM late_records").fetchall() == [(None,)]
+
+
+def test_a_run_with_nothing_to_redact_is_repaired():
+    run(app := shop(InMemorySaver(), [], redact=without_cards))
+    assert said(riskwake.repair(app, "run", reason=REASON))[-1] == "right"
+
+
+def test_a_record_can_run_no_code_and_expires(monkeypatch):
+    class Command:
+        def __reduce__(self):
+            return os.mkfifo, ("made",)
+
+    run(app := late(simple()), {})
+    riskwake.flush()
+    with sqlite3.connect(".riskwake/runs.db") as store:
+        store.execute("UPDATE late_records SET body = ?", [zlib.compress(pickle.dumps(Command()))])
+    with pytest.raises(NotRepaired, match="no data"):
+        riskwake.repair(app, "run")
+    assert not Path("made").exists()
+
+    tomorrow = time.time_ns() + 25 * 3600 * 10**9
+    monkeypatch.setattr(time, "time_ns", lambda: tomorrow)
+    with pytest.raises(NotRepaired, match="24 hours"):
+        riskwake.repair(app, "run")
+
+
+def test_credentials_are_not_kept_and_must_be_given_again():
+    @dataclass
+    class Local:
+        pass
+
+    def a(state, config, runtime):
+        seen.append((config["configurable"]["user"], config["configurable"]["api_key"]))
+        assert isinstance(runtime.context, Local)
+        return {"log": [riskwake.correction() and "right"]}
+
+    seen, config = [], {"configurable": {"user": "ada", "api_key": "old"}}
+    run(app := late(chain(a)), {}, config, context=Local())
+    again = {"configurable": {"api_key": "new"}}
+    with pytest.raises(NotRepaired, match="api_key was not kept"):
+        riskwake.repair(app, "run", context=Local())
+    with pytest.raises(NotRepaired, match=r"pass context=\.\.\."):
+        riskwake.repair(app, "run", config=again)
+    assert riskwake.repair(app, "run", config=again, context=Local()) == {"log": ["right"]}
+    assert seen == [("ada", "old"), ("ada", "new")]
+
+
+def test_what_a_person_approved_stands():
+    def gate(state):
+        return {"log": [interrupt("Go on?")]}
+
+    node = Nodes()
+    app = late(chain(node("a"), gate, node("b", faulty()), checkpointer=InMemorySaver()))
+    run(app, {})
+    app.invoke(Command(resume="yes"), THREAD)
+    assert riskwake.repair(app, "run", reason=REASON) == {"log": ["a:fine", "yes", "b:right"]}
+    assert node.ran == {"a": 1, "b": 2}
+
+
+def test_a_run_that_recovery_could_not_mend_is_mended_by_a_better_reason():
+    def check(input, output):
+        return bool(no_wrong_answer(input, output))
+
+    run(app := late(simple(), check), {})
+    with pytest.raises(NotRepaired, match="no re-run passed"):
+        riskwake.repair(app, "run", reason="no help")
+    assert app.get_state(THREAD).values == {"log": ["a:wrong"]}
+
+    with riskwake.capture() as reports:
+        assert riskwake.repair(app, "run", reason=REASON) == {"log": ["a:right"]}
+    assert reports[0].recovered
+    assert stored().outcome.success
+
+
+def test_a_barrier_is_named():
+    run(app := late(chain(Nodes()("a", faulty())), nodes={"a": "once"}, dry_run=True), {})
+    with pytest.raises(NotRepaired, match="dry_run"):
+        riskwake.repair(app, "run")
+
+    def pay(state):
+        return {"log": [tool(lambda: "paid", description="Pays.").invoke({})]}
+
+    run(app := late(chain(pay)), {}, None, name="paying")
+    with pytest.raises(NotRepaired, match="is not declared"):
+        riskwake.repair(app, "paying")
+
+
+def test_an_app_that_keeps_nothing_is_told_so():
+    with pytest.raises(riskwake.InputError, match="late=True"):
+        riskwake.repair(riskwake.watch(simple()), "run")
+    with pytest.raises(NotRepaired, match="no such run"):
+        riskwake.repair(late(simple()), "run")
+
+
+def test_a_team_is_repaired_in_its_own_process_until_it_moves_on():
+    def agent(name):
+        return AssistantAgent(
+            name, teams.Scripted(lambda p: "right" if REASON in str(p) else "wrong")
+        )
+
+    async def main():
+        team = RoundRobinGroupChat([agent("a"), agent("b")], max_turns=2)
+        app = late(team)
+        with riskwake.identify(run_id="first"):
+            await app.run(task="Go.")
+        result = await riskwake.arepair(app, "first", reason=REASON)
+        assert [message.content for message in result.messages] == ["Go.", "right", "right"]
+        assert "wrong" not in str(await team.save_state())
+        await team.run(task="More.")
+        with pytest.raises(NotRepaired, match="moved on"):
+            await riskwake.arepair(app, "first", reason="another")
+
+    asyncio.run(main())
+
+
+def test_late_feedback_is_located_by_the_apps_scorer():
+    class Second:
+        name = "second"
+
+        def score(self, trace, indices):
+            return [float(index == 1) for index in indices]
+
+    node = Nodes()
+    run(riskwake.watch(chain(node("a", faulty()), node("b"), node("c")), scorer=Second()), {}, None)
+    riskwake.feedback("run", success=False, reason=REASON)
+    record = stored()
+    assert (record.attempts[0].suspects.top, record.outcome.reason) == (1, REASON)

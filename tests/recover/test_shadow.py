@@ -1,0 +1,99 @@
+"""Shadow recovery says what would be repaired, and touches nothing."""
+
+import asyncio
+import time
+
+import pytest
+import teams
+from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.teams import RoundRobinGroupChat
+from graphs import (
+    REASON,
+    THREAD,
+    Scripted,
+    calling,
+    corrected,
+    from_the_start,
+    last_reply_is_right,
+    recovering,
+    saying,
+    tool_results,
+)
+from langchain.agents import create_agent
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from strictness import no_faults  # noqa: F401
+
+import riskwake
+from riskwake.store.location import store_url
+from riskwake.store.store import Store
+
+
+def tried():
+    store, deadline = Store(store_url(None)), time.monotonic() + 60
+    try:
+        while not (found := [run for run in store.runs() if run.shadow]):
+            assert time.monotonic() < deadline
+            riskwake.flush()
+            time.sleep(0.02)
+        return store.load(found[0].id)
+    finally:
+        store.close()
+
+
+@pytest.mark.parametrize("undoable", [False, True])
+@pytest.mark.parametrize(
+    ("amount", "mends", "result"),
+    [(73, True, "repaired"), (73, False, "not_repaired"), (37, False, "needs_effect")],
+)
+def test_a_trial_leaves_the_caller_the_state_and_the_world_alone(undoable, amount, mends, result):
+    world, events = [], []
+
+    @tool
+    def pay(amount: int) -> str:
+        """Pays."""
+        world.append(amount)
+        return "paid"
+
+    def script(prompt):
+        if not tool_results(prompt):
+            return calling("pay", amount=amount if corrected(prompt) else 73)
+        return saying("right" if mends and corrected(prompt) else "wrong", -1)
+
+    how = riskwake.Undo(lambda call, result: world.append("undo")) if undoable else "once"
+    graph = create_agent(Scripted(script=script), [pay], checkpointer=InMemorySaver())
+    options = {"shadow": 1, "tools": {"pay": how}, "policy": from_the_start}
+    app = recovering(graph, last_reply_is_right, {"hooks": [events.append]}, **options)
+
+    output = app.invoke({"messages": "Pay."}, THREAD)
+    history = list(app.get_state_history(THREAD))
+    stored = tried()
+
+    assert (stored.run.shadow.result, world) == (result, [73])
+    assert stored.run.shadow.tokens >= 10
+    assert output["messages"][-1].text == "wrong"
+    assert list(app.get_state_history(THREAD)) == history
+    assert (len(stored.run.attempts), len(stored.steps)) == (1, 4)
+    assert not any(isinstance(e, riskwake.RolledBack | riskwake.AttentionNeeded) for e in events)
+
+
+def test_a_team_is_tried_on_a_copy_until_an_attempt_passes():
+    replies = iter(["wrong", "wrong", "right"])
+    first = AssistantAgent("a", teams.Scripted(lambda prompt: "fine"))
+    second = AssistantAgent("b", teams.Scripted(lambda prompt: next(replies)))
+    team = RoundRobinGroupChat([first, second], max_turns=2)
+
+    def check(task, result):
+        return [m.content for m in result.messages[1:]] == ["fine", "right"] or riskwake.Failed(
+            REASON
+        )
+
+    async def main():
+        recovery = riskwake.Recovery(shadow=1, max_attempts=3, policy=from_the_start)
+        await riskwake.watch(team, check=check, recover=recovery).run(task="Go.")
+        state = await team.save_state()
+        shadow = (await asyncio.to_thread(tried)).run.shadow
+        assert (shadow.result, shadow.attempts) == ("repaired", 2)
+        assert await team.save_state() == state
+
+    asyncio.run(main())
