@@ -11,12 +11,17 @@ from autogen_agentchat.messages import BaseChatMessage
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_core import CancellationToken
 
+<<<<<<< ours
 from riskwake.adapter import InputError, Watcher
 from riskwake.recover.calling import Awaiting, Caller
 from riskwake.replay.late import MOVED_ON, LateRepair
+=======
+from riskwake.adapter import Watcher, as_text
+>>>>>>> theirs
 from riskwake_autogen import hooks, internals
 from riskwake_autogen.execution import Invocation, TeamExecution
 from riskwake_autogen.intercept import Invoked
+from riskwake_autogen.messages import content_of
 from riskwake_autogen.scope import current_scope
 from riskwake_autogen.streams import last
 
@@ -163,7 +168,7 @@ def _open(watch: _Watch, invoked: Invoked, streams: bool) -> Invocation | None:
     opening = internals.opening(app)
     if opening is None or opening != watch.opening:
         watch.conversation_id = os.urandom(16).hex()
-    words = "\n\n".join(m if isinstance(m, str) else m.to_text() for m in listed)
+    words = "\n\n".join(c if isinstance(c, str) else as_text(c) for c in map(content_of, listed))
     call = watch.watcher.open(input, task=words or None, conversation_id=watch.conversation_id)
     spent = None if listed or opening != watch.opening else watch.spent
     return Invocation(call=call, invoked=invoked, streams=streams, task=listed, spent=spent)

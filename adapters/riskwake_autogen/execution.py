@@ -22,6 +22,7 @@ from riskwake_autogen import internals, parts, state
 from riskwake_autogen.attempt import AttemptContext, tells_of
 from riskwake_autogen.clones import clones_of
 from riskwake_autogen.intercept import Invoked
+from riskwake_autogen.messages import content_of
 from riskwake_autogen.scope import Scope, restore_or_end
 from riskwake_autogen.state import Archive, Saved
 from riskwake_autogen.streams import is_token
@@ -210,8 +211,7 @@ class TeamExecution:
 
     def _record_task(self, recorder: Recorder) -> None:
         for message in self._of.task:
-            text = message if isinstance(message, str) else message.to_text()
-            step = recorder.record(recorder.draft("user", text, kind="user"))
+            step = recorder.record(recorder.draft("user", content_of(message), kind="user"))
             self._of.task_steps.append(step.id)
             if not isinstance(message, str):
                 self._of.origins[message.id] = (step.id,)

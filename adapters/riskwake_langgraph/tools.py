@@ -12,6 +12,7 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Command
 
 from riskwake.adapter import Edge
+from riskwake.replay.hiding import masked
 from riskwake_langgraph.guard import Guard
 from riskwake_langgraph.intercept import Interception, Result
 from riskwake_langgraph.internals import EXECUTION_KEY, own_arguments
@@ -78,7 +79,8 @@ def _use(
                 guard.succeeded(content, result.value)
         if len(turn.frame.children) > children_before:  # an agent used as a tool
             edges += [Edge(parent=s, evidence="control") for s in turn.frame.children[-1].tails]
-        turn.adopt(turn.recorder.record(guard.draft(content, error, edges=edges)))
+        shown = masked(content, turn.tracker.hidden)  # it may be an update of the state
+        turn.adopt(turn.recorder.record(guard.draft(shown, error, edges=edges)))
     return result
 
 

@@ -159,6 +159,8 @@ class Run(Record):
     """During a recovery: what joins the last attempt's effects if the process ends now."""
     replayed: Replayed | None = None
     shadow: Shadow | None = None
+    reopened: int | None = None
+    """The number of the attempt that the latest `riskwake.repair` began from."""
     risk: float | None = None
     started_ns: int | None = None
     ended_ns: int | None = None

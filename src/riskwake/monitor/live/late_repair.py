@@ -69,7 +69,8 @@ class LateRepair:
         attempts[-1] = attempts[-1].replace(
             suspects=None, review=review if review and review.failed else attempts[-1].review
         )
-        run = run.replace(attempts=tuple(attempts), standing=len(attempts) - 1, outcome=None)
+        last = len(attempts) - 1
+        run = run.replace(attempts=tuple(attempts), standing=last, reopened=last, outcome=None)
         self._live, call = self._watcher._reopen(
             run, self._steps, input, self._record, self._failure
         )
@@ -120,15 +121,9 @@ class LateRepair:
         failure = Outcome(success=False, source="feedback", reason=reason)
         if known and reason is None:
             failure = known.replace()
-        if run.attempts[run.standing].late:
+        if run.reopened is not None and run.standing > run.reopened:
             # As after a double click. Another reason is another complaint.
-            cause = next(a for a in reversed(run.attempts[: run.standing]) if _was_reopened(a))
-            if cause.outcome and failure.reason in (None, cause.outcome.reason):
+            cause = run.attempts[run.reopened].outcome
+            if cause and failure.reason in (None, cause.reason):
                 self.refuse("it has been repaired already; give another reason to repair it again")
         return failure
-
-
-def _was_reopened(attempt: Attempt) -> bool:
-    return not attempt.late or (
-        attempt.outcome is not None and attempt.outcome.source == "feedback"
-    )
