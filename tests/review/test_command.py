@@ -97,6 +97,7 @@ def test_batch_files_tell_apart_runs_of_one_id_and_leave_bad_replies_unknown(cli
     lines = cli(*by_batch(cli, run_file, answer, path), "--json").lines
     assert [line["failure"] for line in lines] == [0.95, 0.05, None]
     assert "not its input" in cli("review", path, "--replies", "in.jsonl").err
+    assert "would be overwritten" in cli("review", path, "--requests", path).err
 
 
 def test_stored_runs_are_reviewed_once_and_located(cli, endpoint, asking):

@@ -73,6 +73,9 @@ def review(
     require(bool(files) != bool(app), "give either files or --app")
     require(not (out and app), "--out is for files; --app stores its reviews")
     require(not (requests and (replies or out)), "--requests goes with neither --replies nor --out")
+    for written, read in [(out, replies), *((requests, file) for file in files or ())]:
+        same = written and read and written.resolve() == read.resolve()
+        require(not same, f"{read} is an input, and would be overwritten")
     require(
         bool(requests or replies or dry_run or flags.judge_url),
         "give --judge-url and --judge-model, or --requests or --replies for batch files",
