@@ -44,10 +44,9 @@ class Handler(BaseHTTPRequestHandler):
             body = error[0] if isinstance(error[0], list) else {"error": error[0]}
         else:
             said = self.server.reply(request)
-            message = {"role": "assistant"} | (
-                said if isinstance(said, dict) else {"content": said}
-            )
-            choice = {"message": message, "finish_reason": self.server.finish_reason}
+            message = said if isinstance(said, dict) else {"content": said}
+            choice = {"message": {"role": "assistant", **message}}
+            choice["finish_reason"] = self.server.finish_reason
             body = {"choices": [choice], "usage": {"total_tokens": 500}}
         with suppress(OSError):
             self.send_response(status)

@@ -57,6 +57,12 @@ class Reader:
         return RoundRobinGroupChat([Cast().agent("clerk")], max_turns=1)
 
     @cached_property
+    def chat_client(self):
+        from workflows import Scripted
+
+        return Scripted(lambda prompt: "The total is 42.")
+
+    @cached_property
     def provider(self):
         from opentelemetry.sdk.trace import TracerProvider
 
