@@ -12,7 +12,7 @@ from riskwake.model.run import AgentSpec, Run, ToolSpec
 from riskwake.model.step import Step, ToolCall
 from riskwake.review.chat import prompt_tokens
 from riskwake.review.prompt import REPLY_TOKENS
-from riskwake.review.questions import Questions
+from riskwake.review.questions import NoText, Questions
 from riskwake.review.replies import review_in
 from riskwake.review.step_scores import step_scores
 
@@ -28,16 +28,29 @@ def test_it_reads_the_task_the_agents_instructions_and_each_step():
     agent = AgentSpec(
         agent="a", instructions="Be kind.", tools=(ToolSpec(name="pay", description="Pays."),)
     )
+    asked, by_code = (ToolCall(name="pay", arguments={"amount": n}) for n in (3, 4))
+    tool = {"agent": "pay", "kind": "tool"}
     steps = [
-        {"content": "", "tool_calls": (ToolCall(name="pay", arguments={"amount": 3}),)},
-        {"agent": "pay", "kind": "tool", "content": '{"paid": false}', "error": "Declined"},
+        {"content": "", "tool_calls": (asked,)},
+        {**tool, "answers": asked, "content": '{"paid": false}', "error": "Declined"},
+        {**tool, "answers": by_code, "content": "paid"},
     ]
     assert shown(steps, task="Pay 3.", agents=(agent,)) == [
-        {"task": "Pay 3.", "steps_in_run": 2},
+        {"task": "Pay 3.", "steps_in_run": 3},
         {"agent": "a", "instructions": "Be kind.", "tools": {"pay": "Pays."}},
         {"step": 0, "agent": "a", "calls": [{"pay": {"amount": 3}}]},
         {"step": 1, "tool": "pay", "error": "Declined", "result": {"paid": False}},
+        {"step": 2, "tool": "pay", "arguments": {"amount": 4}, "result": "paid"},
     ]
+
+
+def test_it_is_told_of_earlier_turns_that_were_not_kept():
+    assert "earlier_turns_not_under_review" in shown([{"content": "A", "earlier_turns": True}])[1]
+
+
+def test_a_run_whose_text_was_not_kept_is_not_judged_by_its_tools_names():
+    with pytest.raises(NoText):
+        shown([{"tool_calls": (ToolCall(name="pay"),)}])
 
 
 def test_a_long_text_loses_its_middle_before_a_short_one_loses_anything():

@@ -17,7 +17,7 @@ _SHORTEST_TEXT = 80
 _SMALLEST_STEP = 250
 """In bytes. If the room does not allow each step this much, some steps are left out."""
 _LONGEST_NAME = 60
-_MOST_CALLS, _MOST_AGENTS, _MOST_TOOLS = 20, 20, 100
+_MOST_CALLS, _MOST_AGENTS, _MOST_TOOLS, _MOST_TURNS = 20, 20, 100, 30
 _WORTH_A_REFERENCE = 200
 
 Lines = Callable[[int], Iterator[str]]
@@ -28,7 +28,7 @@ def transcript(run: Run, steps: Sequence[Step], complaint: str | None, room: int
     """At most `room` bytes. Short texts stay whole, and long ones lose their middle."""
     log = _Log(steps)
     spare = room - _size(log.lines(room), room)
-    head = _fitted(lambda limit: _head(run, len(steps), complaint, limit), max(spare, room // 3))
+    head = _fitted(lambda limit: _head(run, steps, complaint, limit), max(spare, room // 3))
     room -= _size(head, room)
     shown = min(len(steps), room // _SMALLEST_STEP)
     while shown > 1 and _size(log.showing(shown).lines(_SHORTEST_TEXT), room) > room:
@@ -60,14 +60,20 @@ def _size(lines: Iterator[str] | list[str], enough: int) -> int:
     return total
 
 
-def _head(run: Run, count: int, complaint: str | None, limit: int) -> Iterator[str]:
+def _head(run: Run, steps: Sequence[Step], complaint: str | None, limit: int) -> Iterator[str]:
     yield _line(
         task=run.task and _cut(run.task, 2 * limit),
-        steps_in_run=count,
+        steps_in_run=len(steps),
         reported_problem=complaint and _cut(complaint, limit),
     )
     for spec in run.agents[:_MOST_AGENTS]:
         yield _agent(spec, limit)
+    # Without them, whatever an earlier turn had established would look invented.
+    if turns := next((spec.earlier_turns for spec in run.agents if spec.earlier_turns), None):
+        shown = [{role[:_LONGEST_NAME]: _cut(text, limit)} for role, text in turns[-_MOST_TURNS:]]
+        yield _line(earlier_turns_not_under_review=shown)
+    elif any(step.earlier_turns for step in steps):
+        yield _line(earlier_turns_not_under_review="[… the agent saw them; all are cut …]")
 
 
 def _agent(spec: AgentSpec, limit: int) -> str:
@@ -88,6 +94,7 @@ class _Log:
         self._left_out = range(0)
         # Once, since a step may hold megabytes and is written out at many limits.
         self._arguments: dict[int, list[str]] = {}
+        self._unasked = _unasked_arguments(steps)
 
     def showing(self, count: int) -> "_Log":
         """Keeps the start, where most decisive errors are, and the end, which has the result."""
@@ -113,6 +120,8 @@ class _Log:
         first = first_said.setdefault(text, index) if len(text) > _WORTH_A_REFERENCE else index
         fields: dict[str, Any] = {"step": index, step.kind: step.agent[:_LONGEST_NAME]}
         fields["prompt"] = step.input and _cut(step.input, limit // 2)
+        if index in self._unasked:
+            fields["arguments"] = _unquoted(self._unasked[index], limit)
         fields["error"] = step.error and step.error[:_LONGEST_NAME]
         if first != index:
             fields["same_text_as_step"] = first
@@ -133,6 +142,16 @@ class _Log:
         ]
         more = len(calls) - len(shown)
         return [*shown, f"[… {more} calls cut …]"] if more else shown
+
+
+def _unasked_arguments(steps: Sequence[Step]) -> dict[int, str]:
+    """Of calls that no step shows: the app's code made them, or a person edited them."""
+    asked = {call.signature for step in steps for call in step.tool_calls}
+    return {
+        index: _dumps(call.arguments)
+        for index, step in enumerate(steps)
+        if (call := step.answers) and call.arguments and call.signature not in asked
+    }
 
 
 def _unquoted(text: str, limit: int) -> Any:
