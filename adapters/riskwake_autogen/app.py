@@ -11,13 +11,9 @@ from autogen_agentchat.messages import BaseChatMessage
 from autogen_agentchat.teams import BaseGroupChat
 from autogen_core import CancellationToken
 
-<<<<<<< ours
-from riskwake.adapter import InputError, Watcher
+from riskwake.adapter import InputError, Watcher, as_text
 from riskwake.recover.calling import Awaiting, Caller
 from riskwake.replay.late import MOVED_ON, LateRepair
-=======
-from riskwake.adapter import Watcher, as_text
->>>>>>> theirs
 from riskwake_autogen import hooks, internals
 from riskwake_autogen.execution import Invocation, TeamExecution
 from riskwake_autogen.intercept import Invoked
