@@ -50,5 +50,5 @@ pin:
 .venv-demo/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv-demo
 	.venv-demo/bin/python $(INSTALL) pip
-	.venv-demo/bin/python $(INSTALL) --editable '.[langgraph,learn]' --group demo
+	.venv-demo/bin/python $(INSTALL) --editable '.[langgraph,learn,server]' --group demo
 	touch $@

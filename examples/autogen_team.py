@@ -1,4 +1,7 @@
-"""An AutoGen team passes a sum along, and is rolled back when it ends up wrong."""
+"""An AutoGen team passes a sum along, and is rolled back when it ends up wrong.
+
+Needs: pip install ".[autogen,learn]" "autogen-ext[openai]"
+"""
 
 import argparse
 import asyncio

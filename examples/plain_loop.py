@@ -1,4 +1,7 @@
-"""A loop with no framework passes a sum along, and is rolled back when it ends up wrong."""
+"""A loop with no framework passes a sum along, and is rolled back when it ends up wrong.
+
+Needs: pip install ".[learn]" for the local model, or "." with --base-url
+"""
 
 import argparse
 import os

@@ -2,6 +2,8 @@
 
 By default the model is a script that misquotes the amount until it is corrected. That shows the
 mechanics, and is no evidence that corrections help. With --model it is a real one.
+
+Needs: pip install ".[langgraph]" langchain, and langchain-openai for --model
 """
 
 import argparse

@@ -44,14 +44,13 @@ class Samples:
 
 
 class Luck(BaseChatModel):
-    """One task's model. Two arms that send the same prompt in the same `round` get the same reply.
+    """One task's model. Each arm that sends a prompt for the nth time gets its nth reply.
 
     Each arm alone sees independent samples, so this narrows the intervals and biases nothing.
     """
 
     samples: Any
     task: int
-    round: int = 0
     asked: Counter[str] = Field(default_factory=Counter)
 
     @property
@@ -59,7 +58,7 @@ class Luck(BaseChatModel):
         return "sampled"
 
     def _generate(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> ChatResult:
-        key = f"{self.task}|{self.round}|{messages[-1].text}"
+        key = f"{self.task}|{messages[-1].text}"
         self.asked[key] += 1
         reply = self.samples.reply(f"{key}|{self.asked[key]}", messages)
         return ChatResult(generations=[ChatGeneration(message=reply)])

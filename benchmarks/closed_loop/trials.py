@@ -56,7 +56,6 @@ class Bench:
         def policy(report: riskwake.Report, plan: riskwake.Plan) -> riskwake.Plan:
             if where is None:
                 return plan
-            model.round = plan.attempt
             return plan.replace(steps=tuple(where(seed, report, plan)))
 
         app = riskwake.watch(

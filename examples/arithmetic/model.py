@@ -42,7 +42,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--base-url", help="an OpenAI-compatible endpoint; uses OPENAI_API_KEY")
 
 
-def load_model(options: argparse.Namespace, seed: int) -> BaseChatModel:
+def load_model(options: argparse.Namespace) -> BaseChatModel:
     if options.base_url:
         from langchain_openai import ChatOpenAI
 
@@ -50,8 +50,5 @@ def load_model(options: argparse.Namespace, seed: int) -> BaseChatModel:
         return ChatOpenAI(
             model=options.model, base_url=options.base_url, api_key=key, temperature=TEMPERATURE
         )
-    import torch
-
     local_model(options.model, TEMPERATURE, MAX_TOKENS)
-    torch.manual_seed(seed)
     return LocalChatModel(model=options.model)

@@ -17,7 +17,7 @@ from arithmetic.model import add_model_options, load_model
 from arithmetic.task import describe, make_task, true_answers
 from arithmetic.team import build_team
 
-FIRST_SEED = 1000  # the demo's tasks lie below, so its profile has not seen them
+FIRST_SEED = 1000  # the demo's tasks lie far above, so its profile has not seen them
 
 
 def record_one(seed: int, model: BaseChatModel) -> dict[str, Any]:
@@ -62,7 +62,7 @@ def main() -> None:
     ]
     if not seeds:
         return
-    model = load_model(options, seed=seeds[0])
+    model = load_model(options)
     with ThreadPoolExecutor(48) as pool, options.out.open("a") as out:
         runs = as_completed([pool.submit(record_one, seed, model) for seed in seeds])
         for run in track(runs, "Recording", total=len(seeds)):
