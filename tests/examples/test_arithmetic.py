@@ -5,7 +5,7 @@ import re
 import pytest
 from graphs import Scripted, saying
 
-from arithmetic.__main__ import PROFILE, run_task
+from arithmetic.__main__ import PROFILE, run_tasks
 from arithmetic.record import record_one
 from arithmetic.task import make_task
 
@@ -30,12 +30,21 @@ def test_tasks_have_four_to_nine_agents_and_some_join():
     assert {max(len(op.parents) for op in task.values()) for task in tasks} == {1, 2}
 
 
-@pytest.mark.parametrize(("mistakes", "verdict"), [(0, "Passed"), (1, "Repaired"), (99, "Failed")])
-def test_the_demo_tells_the_true_outcome(capsys, mistakes, verdict):
-    run_task(0, calculator(mistakes), PROFILE)
+@pytest.mark.parametrize(
+    ("mistakes", "verdict", "tally"),
+    [
+        (0, "Task 0: right", "1 passed at once"),
+        (1, "repaired by re-run 1", "1 were repaired and 0 were not"),
+        (99, "not repaired (all attempts are used up)", "0 were repaired and 1 were not"),
+    ],
+)
+def test_the_demo_tells_the_true_outcome(capsys, mistakes, verdict, tally):
+    run_tasks(range(1), calculator(mistakes), PROFILE)
     said = capsys.readouterr().out
-    assert verdict in said.splitlines()[-1]
-    assert ("Suspect steps" in said) == bool(mistakes)
+    assert verdict in said
+    assert tally in said
+    assert ("Rolling back [1, 2" in said) == (mistakes == 1)
+    assert said.endswith("riskwake serve\n")
 
 
 def test_a_recording_holds_the_teams_edges_and_its_first_error():
