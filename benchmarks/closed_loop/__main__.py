@@ -30,8 +30,7 @@ def main() -> None:
 
     options.folder.mkdir(parents=True, exist_ok=True)
     replies = options.folder / f"{re.sub(r'[^A-Za-z0-9.]+', '-', options.model)}.jsonl"
-    # Seeded by the progress so far, so that a resumed run does not repeat its random numbers.
-    model = load_model(options, seed=replies.stat().st_size if replies.exists() else 0)
+    model = load_model(options)
     profile = options.profile or (PROFILE if options.model == DEFAULT_MODEL else None)
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Samples(replies, model), profile, Path(scratch, "all.db"))
@@ -46,7 +45,7 @@ def main() -> None:
         with ThreadPoolExecutor(len(run)) as pool, Console(stderr=True).status("") as status:
             running = [pool.submit(run[study]) for study in options.only]
             while wait(running, timeout=1).not_done:
-                status.update(f"{len(bench.samples):,} replies; all four studies take about 11,000")
+                status.update(f"{len(bench.samples):,} replies")
         for study in running:
             study.result()
 

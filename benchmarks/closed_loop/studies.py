@@ -3,7 +3,6 @@
 import subprocess
 import sys
 import threading
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,11 +28,11 @@ def _recover(bench: Bench, arm: str, seed: int, **recovery: Any) -> tuple[riskwa
     """The report, and whether the first rollback discarded the first wrong step."""
     culprits = []
 
-    def where(seed: int, report: riskwake.Report, plan: riskwake.Plan) -> Iterable[int]:
+    def noting(seed: int, report: riskwake.Report, plan: riskwake.Plan) -> riskwake.Plan:
         culprits.append(wrong_steps(seed, report)[0])
         return ARMS[arm](seed, report, plan)
 
-    report = bench.run(seed, where, recovery)
+    report = bench.run(seed, noting, recovery)
     rollback = report.attempts[0].rollback
     assert rollback is not None
     return report, culprits[0] in rollback.redo
@@ -43,7 +42,9 @@ def styles(bench: Bench, count: int) -> None:
     firsts = bench.until_failures(STYLE_TASKS, count)
 
     def attempt(style: str, seed: int) -> Trial:
-        return _trial(*_recover(bench, "true step", seed, max_attempts=1, correction=style), 1)
+        return _trial(
+            *_recover(bench, "the first wrong step", seed, max_attempts=1, correction=style), 1
+        )
 
     seeds = failures(firsts)
     arms = {style: each(partial(attempt, style), seeds) for style in ("none", "reason", "quote")}
@@ -54,18 +55,23 @@ def arms(bench: Bench, count: int, style: str) -> None:
     firsts = bench.until_failures(MAIN_TASKS, count)
     seeds = failures(firsts)
 
-    def attempts(arm: str, seed: int) -> tuple[Trial, Trial]:
-        budget = riskwake.Budget(tokens=2 * firsts[seed].attempts[0].tokens)
-        result = _recover(bench, arm, seed, max_attempts=50, budget=budget, correction=style)
-        return _trial(*result, 1), _trial(*result, 50)
+    def attempts(seed: int) -> dict[str, tuple[Trial, ...]]:
+        budget, trials = riskwake.Budget(tokens=2 * firsts[seed].attempts[0].tokens), {}
+        for arm in ARMS:
+            many = _recover(bench, arm, seed, max_attempts=50, budget=budget, correction=style)
+            two = _recover(bench, arm, seed, correction=style)
+            trials[arm] = _trial(*many, 1), _trial(*two, 2), _trial(*many, 50)
+        return trials
 
-    results = {arm: each(partial(attempts, arm), seeds) for arm in ARMS}
+    results = each(attempts, seeds)
     print(f"\n{len(seeds)} of {len(firsts)} runs failed. Correction: {style}.")
-    compare("One attempt", {arm: [one for one, _ in both] for arm, both in results.items()})
-    compare(
+    titles = (
+        "One attempt",
+        "The default: two attempts",
         "Any number of attempts, within twice the first execution's tokens",
-        {arm: [many for _, many in both] for arm, both in results.items()},
     )
+    for index, title in enumerate(titles):
+        compare(title, {arm: [trials[arm][index] for trials in results] for arm in ARMS})
 
 
 def guided(bench: Bench, count: int) -> None:

@@ -39,19 +39,23 @@ def compare(title: str, arms: Mapping[str, Sequence[Trial]]) -> None:
     def rate(trials: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.asarray(1000 * trials[..., 0].sum(-1) / trials[..., 2].sum(-1))
 
-    rows = []
+    def ratio(trials: NDArray[np.float64], other: NDArray[np.float64]) -> str:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            resampled = rate(trials[picks]) / rate(other[picks])
+            return interval(float(rate(trials) / rate(other)), resampled, ".2f")
+
+    rows, above = [], baseline
     for name, trials in data.items():
         repaired, steps, tokens, covered = trials.mean(0)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            ratio = interval(
-                float(rate(trials) / rate(baseline)),
-                rate(trials[picks]) / rate(baseline[picks]),
-                ".2f",
-            )
         gain = mean_with_interval(list(trials[:, 0] - baseline[:, 0]), "+.2f")
-        against = ["", ""] if name == baseline_name else [gain, ratio]
+        gain, *ratios = (
+            [""] * 3
+            if trials is baseline
+            else [gain, ratio(trials, baseline), ratio(trials, above)]
+        )
         figures = [f"{steps:.1f}", f"{tokens:.0f}", f"{rate(trials):.2f}"]
-        rows.append([name, f"{repaired:.2f}", against[0], *figures, against[1], f"{covered:.2f}"])
+        rows.append([name, f"{repaired:.2f}", gain, *figures, *ratios, f"{covered:.2f}"])
+        above = trials
     header = [
         "arm",
         "repaired",
@@ -60,6 +64,7 @@ def compare(title: str, arms: Mapping[str, Sequence[Trial]]) -> None:
         "tokens redone",
         "repairs per 1,000 tokens",
         f"× {baseline_name}",
+        "× the row above",
         "coverage",
     ]
     print_table(f"{title} ({len(baseline)} failed runs)", header, rows)

@@ -12,7 +12,7 @@ from arithmetic.team import build_team, last_number
 from closed_loop.samples import Luck, Samples
 
 T = TypeVar("T")
-Where = Callable[[int, riskwake.Report, riskwake.Plan], Iterable[int]]
+Arm = Callable[[int, riskwake.Report, riskwake.Plan], riskwake.Plan]
 
 
 def wrong_steps(seed: int, report: riskwake.Report) -> list[int]:
@@ -21,16 +21,39 @@ def wrong_steps(seed: int, report: riskwake.Report) -> list[int]:
     return [index for index, right in enumerate(said) if not right]
 
 
-def _top(seed: int, report: riskwake.Report, plan: riskwake.Plan) -> list[int]:
-    assert report.suspects is not None
-    return [report.suspects.top or 0]
+def _sampling_all(
+    report: riskwake.Report, plan: riskwake.Plan, steps: Iterable[int]
+) -> riskwake.Plan:
+    """With every agent a suspect, no model call is answered from its recording."""
+    return plan.replace(steps=tuple(steps), agents=tuple(step.agent for step in report.steps))
 
 
-ARMS: dict[str, Where] = {
-    "restart": lambda seed, report, plan: range(len(report.steps)),
-    "top-1 step": _top,
-    "conformal": lambda seed, report, plan: plan.steps,
-    "true step": lambda seed, report, plan: wrong_steps(seed, report),
+def restart(seed: int, report: riskwake.Report, plan: riskwake.Plan) -> riskwake.Plan:
+    return _sampling_all(report, plan, range(len(report.steps)))
+
+
+def as_far_back(seed: int, report: riskwake.Report, plan: riskwake.Plan) -> riskwake.Plan:
+    """As 0.1.0 did: whatever the failed re-run redid goes again too."""
+    kept = report.attempts[-1].kept
+    redone = [i for i, step in enumerate(report.messages) if step.id not in kept]
+    return _sampling_all(report, plan, [*plan.steps, *(redone if plan.attempt > 1 else ())])
+
+
+def anew(seed: int, report: riskwake.Report, plan: riskwake.Plan) -> riskwake.Plan:
+    return _sampling_all(report, plan, plan.steps)
+
+
+def true_step(seed: int, report: riskwake.Report, plan: riskwake.Plan) -> riskwake.Plan:
+    step = wrong_steps(seed, report)[0]
+    return plan.replace(steps=(step,), agents=(report.steps[step].agent,))
+
+
+ARMS: dict[str, Arm] = {
+    "restart": restart,
+    "suspects, always as far back": as_far_back,
+    "suspects, located anew": anew,
+    "the same, with recorded replies": lambda seed, report, plan: plan,
+    "the first wrong step": true_step,
 }
 
 
@@ -43,7 +66,7 @@ class Bench:
     def run(
         self,
         seed: int,
-        where: Where | None = None,
+        arm: Arm | None = None,
         recovery: dict[str, Any] | None = None,
         **watching: Any,
     ) -> riskwake.Report:
@@ -54,9 +77,7 @@ class Bench:
             return output["answers"][last] == truth or riskwake.Failed("the final answer is wrong")
 
         def policy(report: riskwake.Report, plan: riskwake.Plan) -> riskwake.Plan:
-            if where is None:
-                return plan
-            return plan.replace(steps=tuple(where(seed, report, plan)))
+            return arm(seed, report, plan) if arm else plan
 
         app = riskwake.watch(
             build_team(task, model),
@@ -93,5 +114,5 @@ def failures(reports: dict[int, riskwake.Report]) -> list[int]:
 
 def each(work: Callable[[int], T], seeds: Sequence[int]) -> list[T]:
     """Many at once, so that the model's batches are full."""
-    with ThreadPoolExecutor(160) as pool:
+    with ThreadPoolExecutor(48) as pool:
         return list(pool.map(work, seeds))
