@@ -144,6 +144,18 @@ def test_a_factory_reads_a_profile_once(tmp_path, monkeypatch):
     assert len(loads) == 1
 
 
+def test_a_factory_starts_no_thread_for_each_request():
+    threads = set()
+
+    async def main():
+        for _ in range(3):
+            await graph("booked", hooks=[lambda event: threads.add(threading.current_thread())])
+
+    asyncio.run(main())
+    assert riskwake.flush()
+    assert len(threads) < 3
+
+
 def test_the_detector_sees_a_blocking_call_of_ours():
     async def main():
         profiles._read(Path("profile"))

@@ -43,7 +43,7 @@ class Sinks:
         else:
             self._all["metrics"] = AnnouncingSink(self.store)
         if settings.hooks or callable(settings.on_alarm):
-            self._all["hooks"] = HookSink(settings.hooks, settings.on_alarm)
+            self._all["hooks"] = HookSink(settings)
         if settings.review:
             # It stores and counts a review itself, by way of the intake.
             others = {k: sink for k, sink in self._all.items() if k not in ("store", "metrics")}

@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from opentelemetry import trace
 from opentelemetry.context import Context
@@ -13,10 +14,11 @@ from riskwake.model.events import Event, Reviewed, RunEnded, RunStarted, StepSco
 from riskwake.model.run import Outcome
 from riskwake.monitor.privacy import Privacy
 from riskwake.pipeline.review_events import add_event, export_later
-from riskwake.util.background import Worker
+from riskwake.util.background import Jobs
 from riskwake.util.lru import LRU
 
 _MAX_OPEN_RUNS = 10_000
+_later = Jobs("spans", linger=0.2)
 
 
 @dataclass
@@ -38,7 +40,6 @@ class SpanSink:
         self._tracer: trace.Tracer = trace.NoOpTracer()
         self._traces: OrderedDict[str, _Trace] = OrderedDict()
         self._ended: LRU[trace.SpanContext] = LRU(_MAX_OPEN_RUNS)
-        self._later = Worker("spans", self._catch_up, linger=0.2)
 
     def publish(self, event: Event) -> None:
         if isinstance(event, RunStarted):
@@ -51,9 +52,10 @@ class SpanSink:
         elif isinstance(event, StepScored):
             if open_trace.root.is_recording():
                 open_trace.pending.append(event)
-                self._later.submit(open_trace)
+                if len(open_trace.pending) == 1:
+                    _later.submit(partial(self._catch_up, open_trace))
         elif isinstance(event, RunEnded):
-            self._catch_up([open_trace])
+            self._catch_up(open_trace)
             self._end(open_trace, event)
 
     def trace_id(self, run_id: str) -> str | None:
@@ -80,11 +82,10 @@ class SpanSink:
         )
         open_trace.context = trace.set_span_in_context(open_trace.root)
 
-    def _catch_up(self, traces: list[_Trace]) -> None:
-        for open_trace in traces:
-            with open_trace.lock:
-                while open_trace.pending:
-                    self._step(open_trace, open_trace.pending.popleft())
+    def _catch_up(self, open_trace: _Trace) -> None:
+        with open_trace.lock:
+            while open_trace.pending:
+                self._step(open_trace, open_trace.pending.popleft())
 
     def _step(self, open_trace: _Trace, event: StepScored) -> None:
         step, assessment = self._privacy.scored(event.step, event.assessment)
