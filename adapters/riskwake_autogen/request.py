@@ -1,6 +1,7 @@
 """One call of an AutoGen model client, in the terms of riskwake's sampling loop."""
 
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 from autogen_core.models import (
@@ -32,7 +33,7 @@ def _behind_caches(client: Any) -> Any:
 
 def _is_a(client: object, name: str) -> bool:
     """By name, since autogen-ext may not be installed."""
-    return any(kind.__name__ == name for kind in type(client).__mro__)
+    return name in map(attrgetter("__name__"), type(client).__mro__)
 
 
 class Request(ChatRequest[LLMMessage, CreateResult]):
@@ -80,7 +81,9 @@ class Request(ChatRequest[LLMMessage, CreateResult]):
         if sample.logprobs:
             extra = {**(invoked.kwargs.get("extra_create_args") or {}), "logprobs": True}
             invoked = replace(invoked, kwargs={**invoked.kwargs, "extra_create_args": extra})
-        return self._routed(invoked.with_argument(0, "messages", prompt))
+        if prompt is not self.prompt:
+            invoked = invoked.with_argument(0, "messages", prompt)
+        return self._routed(invoked)
 
     def _routed(self, invoked: Invoked) -> Invoked:
         """A call of this client or of one that it wraps, led past a cache that must not answer."""
