@@ -111,7 +111,12 @@ class Privacy:
 
     def _agent(self, agent: AgentSpec) -> AgentSpec:
         tools = (tool.replace(description=self.text(tool.description)) for tool in agent.tools)
-        return agent.replace(instructions=self.text(agent.instructions), tools=tuple(tools))
+        turns = ((role, self.text(text)) for role, text in agent.earlier_turns)
+        return agent.replace(
+            instructions=self.text(agent.instructions),
+            tools=tuple(tools),
+            earlier_turns=tuple((role, text) for role, text in turns if text),
+        )
 
     def _attempt(self, attempt: Attempt) -> Attempt:
         rollback = attempt.rollback

@@ -1,7 +1,7 @@
 """What a run keeps of its prompts: each agent's instructions and tools, and a few facts."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice, takewhile
+from itertools import dropwhile, islice, takewhile
 from typing import Any
 
 from riskwake.model.run import AgentSpec, ToolSpec
@@ -12,10 +12,11 @@ from riskwake.risk.findings.origins import all_sourced
 from riskwake.util.plain import as_name, as_text
 
 _MAX_INSTRUCTIONS, _MAX_TOOLS, _MAX_DESCRIPTION = 16_000, 64, 500
+_MAX_EARLIER_TEXT, _MAX_EARLIER_TURNS, _MAX_TURN = 6_000, 30, 1_500
 _MAX_STEPS_SEARCHED = 256
 
 
-def spec_of(agent: str, chat: ChatRequest[Any, Any]) -> AgentSpec:
+def spec_of(agent: str, chat: ChatRequest[Any, Any], steps: Sequence[Step]) -> AgentSpec:
     system = takewhile(lambda message: chat.role(message) == "system", chat.prompt)
     given = chat.options.get("instructions")
     instructions = joined(given if isinstance(given, str) else None, *map(chat.text, system))
@@ -25,7 +26,20 @@ def spec_of(agent: str, chat: ChatRequest[Any, Any]) -> AgentSpec:
     return spec.replace(
         instructions=as_text(instructions, _MAX_INSTRUCTIONS) or None,
         tools=tuple(islice(tools, _MAX_TOOLS)),
+        # Until an agent has replied in this run, every reply in the prompt is from before it.
+        earlier_turns=() if any(step.kind == "agent" for step in steps) else _last_turns(chat),
     )
+
+
+def _last_turns(chat: ChatRequest[Any, Any]) -> tuple[tuple[str, str], ...]:
+    """Up to the last reply, since what follows that is the run's own input."""
+    backwards = dropwhile(lambda message: chat.role(message) != "assistant", reversed(chat.prompt))
+    turns, room = [], _MAX_EARLIER_TEXT
+    for message in islice(backwards, _MAX_EARLIER_TURNS):
+        if room > 0 and (role := chat.role(message)) != "system" and (text := chat.text(message)):
+            turns.append((role, as_text(text, _MAX_TURN)))
+            room -= min(len(text), _MAX_TURN)
+    return tuple(reversed(turns))
 
 
 def prompt_facts(
