@@ -32,7 +32,7 @@ import riskwake
 from riskwake.testing import fail_first, roll_back_to
 
 REASON = "the total is wrong"
-TASK = "Add it up."
+TASK = "Add it up, and pay 5."
 
 
 class Scripted(ChatCompletionClient):
