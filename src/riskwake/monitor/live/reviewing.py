@@ -1,4 +1,4 @@
-"""The reviewer as the check: it reads an attempt before the call returns."""
+"""The reviewer on the caller's path: as the check, and before a late repair."""
 
 import asyncio
 from contextlib import suppress
@@ -19,13 +19,33 @@ if TYPE_CHECKING:
 
 async def review_attempt(reviewer: Reviewer, live: "LiveRun", caller: Caller) -> Outcome | None:
     """None is unknown."""
+    review = await _review(reviewer, live, caller, None)
+    return review and outcome_of(review)
+
+
+async def review_complaint(live: "LiveRun", failure: Outcome, caller: Caller) -> None:
+    """A person's reason says what is wrong. The app's reviewer, if it has one, says where."""
+    check, known = live.settings.check, live.run.attempts[-1].review
+    reviewer = check if isinstance(check, Reviewer) else live.settings.review
+    if (
+        reviewer
+        and failure.source == "feedback"
+        and failure.reason
+        and not (known and known.failed)
+    ):
+        await _review(reviewer, live, caller, failure)
+
+
+async def _review(
+    reviewer: Reviewer, live: "LiveRun", caller: Caller, complaint: Outcome | None
+) -> Review | None:
     loop = None
     if isinstance(caller, Awaiting):
         with suppress(RuntimeError):  # under trio
             loop = asyncio.get_running_loop()
 
     def read() -> Review:
-        run = live.run.replace(outcome=None, attempts=(), standing=live.attempt.number)
+        run = live.run.replace(outcome=complaint, attempts=(), standing=live.attempt.number)
         steps = list(live.attempt.steps)
         for privacy in live.privacies:
             run, steps = privacy.run(run), [privacy.step(step) for step in steps]
@@ -38,5 +58,6 @@ async def review_attempt(reviewer: Reviewer, live: "LiveRun", caller: Caller) ->
         note_missing(live.run.app, error)
         return None
     live.attempt.tokens += review.tokens_used
-    live.amend(review=review)
-    return outcome_of(review)
+    # Runs that people complain of are no fair sample.
+    live.amend(review=review.replace(selection="risk") if complaint else review)
+    return review
