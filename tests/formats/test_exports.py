@@ -111,6 +111,20 @@ def test_phoenix_rows_with_nan_for_what_is_missing():
     assert read(gaps) == read(rows)
 
 
+@pytest.mark.parametrize("as_id", [str, lambda digits: int(digits or "0", 16) or None])
+def test_spans_that_were_dumped_by_hand(as_id):
+    rows = [
+        {"trace_id": as_id(span.trace_id), "span_id": as_id(span.id), "name": span.name}
+        | {"parent_span_id": as_id(span.parent_id), "attributes": span.attributes}
+        | {"start_time": span.started_ns, "end_time": span.ended_ns}
+        | {"status": {"code": "OK" if span.error is None else "ERROR", "message": span.error}}
+        for span in spans_of("openai-agents.jsonl")
+    ]
+    (recording,) = read({"spans": rows})
+    assert_is_the_run(recording)
+    assert recording.run.id == spans_of("openai-agents.jsonl")[0].trace_id
+
+
 def test_jaeger():
     def tags(attributes):
         return [{"key": key, "value": value} for key, value in attributes.items()]

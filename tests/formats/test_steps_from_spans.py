@@ -98,6 +98,9 @@ UNREAD = {
     "`gen_ai.input.messages` holds a part of the type 'smell'": {
         "gen_ai.input.messages": [{"role": "user", "parts": [{"type": "smell"}]}]
     },
+    "`llm.completions` holds a tool call in Python's notation": {
+        "llm.completions": "ResponseFunctionToolCall(arguments='{}', name='stock')"
+    },
     "`gen_ai.completion` holds JSON of an unknown shape": {"gen_ai.completion": '{"gens": ["A"]}'},
 }
 
@@ -119,6 +122,57 @@ def test_an_output_that_repeats_the_prompt_is_read_for_the_reply():
     output = [said("user", "Q"), said("assistant", "A"), said("assistant", "another choice")]
     trace.span({"gen_ai.operation.name": "chat", "gen_ai.output.messages": output})
     assert contents(trace) == ["A"]
+
+
+def test_a_model_named_on_every_span_makes_none_a_call_and_a_tools_parts_are_one_step():
+    trace = Trace()
+    stamp = {"gen_ai.provider.name": "acme", "gen_ai.request.model": "small"}
+    trace.span(stamp)
+    trace.span(stamp | {"gen_ai.response.id": "r1"})
+    tool = trace.span(stamp | {"gen_ai.tool.call.id": "c1", "tool_name": "shell"})
+    trace.span(stamp, parent_id=tool.id)
+    trace.span(stamp | {"gen_ai.tool.call.id": "c1"}, parent_id=tool.id, error="exit 1")
+    (recording,) = recordings_of(trace.spans)
+    assert [(step.agent, step.content) for step in recording.steps] == [
+        ("shop", None),
+        ("shell", "exit 1"),
+    ]
+
+
+def test_an_operation_of_a_librarys_own_is_a_call_if_it_has_a_calls_attributes():
+    trace = Trace()
+    own = {"gen_ai.operation.name": "call_llm", "gen_ai.request.model": "small"}
+    calls = json.dumps([{"tool.name": "stock", "tool.args": {"item": "lamp"}}])
+    trace.span(own | {"gen_ai.usage.output_tokens": 5, "gen_ai.output": calls})
+    trace.span(own | {"gen_ai.operation.name": "plan"})
+    (step,) = recordings_of(trace.spans)[0].steps
+    assert [(call.name, call.arguments) for call in step.tool_calls] == [
+        ("stock", {"item": "lamp"})
+    ]
+
+
+def test_what_adk_leaves_out_is_unknown_and_hides_no_task():
+    trace = Trace()
+    off = {f"gcp.vertex.agent.{key}": "{}" for key in ("llm_request", "tool_response")}
+    outer = trace.span(off | {"gen_ai.request.model": "small"})
+    outer.ended_ns = trace.chat("clerk", "I will look.", parent_id=outer.id).ended_ns
+    trace.span(off | {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": "stock"})
+    assert contents(trace) == ["I will look.", None]
+    assert recordings_of(trace.spans)[0].run.task == "What do three widgets cost?"
+
+
+@pytest.mark.parametrize("in_trace", [True, False])
+def test_a_log_that_names_no_span_is_counted_and_fails_no_file(in_trace, caplog):
+    trace = team_run()
+    name = {"key": "otel.event.name", "value": {"stringValue": "gen_ai.user.message"}}
+    record = {"traceId": trace.id * in_trace, "attributes": [name], "body": {"stringValue": "Hi"}}
+    Path("spans").write_bytes(protobuf.encode(trace.spans))
+    Path("logs").write_text(
+        json.dumps({"resourceLogs": [{"scopeLogs": [{"logRecords": [record]}]}]})
+    )
+    (recording,) = read_recordings(Path("spans"), Path("logs"))
+    assert len(recording.steps) == 3
+    assert caplog.messages == ["not understood, once: a `gen_ai.user.message` log names no span"]
 
 
 def test_only_short_labels_of_the_apps_own_are_metadata():

@@ -5,6 +5,7 @@ import io
 import json
 import re
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,18 +33,16 @@ class Document(NamedTuple):
 
 
 def text_of(stream: io.BufferedReader, name: str) -> io.TextIOWrapper:
-    warned = False
+    """In one of JSON's encodings. Since 0.1.0, bytes that are not UTF-8 are Windows-1252."""
 
-    def windows_1252(error: UnicodeError) -> tuple[str, int]:
-        nonlocal warned
-        assert isinstance(error, UnicodeDecodeError)
-        if not warned:
-            log.warning("%s: is not %s, and was read as Windows-1252", name, error.encoding.upper())
-        warned = True
+    def windows_1252(error: Any) -> tuple[str, int]:
+        warn()
         return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
+    warn = cache(lambda: log.warning("%s: is not UTF-8, and was read as Windows-1252", name))
     codecs.register_error("riskwake", windows_1252)
-    return io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)[:4]), "riskwake")
+    encoding = json.detect_encoding(stream.peek(4)[:4])
+    return io.TextIOWrapper(stream, encoding, "riskwake" if "utf-8" in encoding else "replace")
 
 
 def read_documents(path: Path) -> Iterator[Document]:
@@ -134,10 +133,8 @@ class Reader:
             self._advance(gap.end() if (gap := _GAP.match(self._buffer, self._at)) else self._at)
             if self._at < len(self._buffer):
                 return self._buffer[self._at]
-            self._buffer, self._at = (
-                self._text.readline(_CHUNK),
-                0,
-            )  # a pipe's line is not kept waiting
+            # By the line, so that a pipe's is not kept waiting.
+            self._buffer, self._at = self._text.readline(_CHUNK), 0
             if not self._buffer:
                 return ""
 

@@ -39,6 +39,8 @@ class RunGrouper:
                 self._watched[reading.run_id].add(reading.began_ns or 0)
             self._spool.add(_reports_key(reading.run_id, reading.began_ns), reading)
             return
+        if not reading.is_part_of_run:
+            return
         trace = reading.trace_id
         self._began[trace] = min(self._began.get(trace, reading.started_ns), reading.started_ns)
         self._spool.add(trace, reading)

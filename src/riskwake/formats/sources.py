@@ -11,8 +11,8 @@ from riskwake.formats import span_file, tables
 from riskwake.formats.dialects import chat, values
 from riskwake.formats.dialects.values import first, mapping
 from riskwake.formats.documents import TOO_DEEP, Document, Reader, too_deep
-from riskwake.formats.exports import jaeger, langfuse, langsmith, mlflow, phoenix
-from riskwake.formats.otlp import console, json
+from riskwake.formats.exports import jaeger, langfuse, langsmith, mlflow, phoenix, plain_spans
+from riskwake.formats.otlp import json
 from riskwake.formats.reports import Reading
 from riskwake.formats.run_file import decode_run
 from riskwake.formats.streams import errors_at
@@ -21,7 +21,7 @@ from riskwake.formats.transcripts.steps import UNREAD
 from riskwake.model.errors import InputError
 from riskwake.model.recording import Recording
 
-_SPANS = (json, jaeger, mlflow, phoenix, langsmith, langfuse, console)
+_SPANS = (json, jaeger, mlflow, phoenix, langsmith, langfuse, plain_spans)
 _TRANSCRIPTS = (atif, tau, swe_agent, who_and_when, chat_log)
 _PAGES = ("data", "runs", "spans", "traces", "results", "items")
 _METRICS = ("resourceMetrics", "resource_metrics")
@@ -33,7 +33,7 @@ _LOOKALIKES = {
     "localEndpoint": "seems to be Zipkin's JSON; export the spans as OTLP",
     "format": "is no file of runs; a profile is given with --profile",
     "columns": 'holds a table\'s columns; have pandas write it with orient="records"',
-    "context.span_id": 'holds a table\'s columns; have pandas write it with orient="records"',
+    "context.span_id": "is a row of Phoenix's with no `context.trace_id`",
     "choices": "seems to be a model's reply alone; log the request's `messages` beside it",
     "custom_id": "seems to be a batch's replies alone; put each request's `body` beside its reply",
     **dict.fromkeys(

@@ -5,6 +5,7 @@ The clerk calls two tools at once, of which one fails, and then answers. version
 what the recordings were made with.
 """
 
+import asyncio
 import gzip
 import json
 import os
@@ -319,6 +320,47 @@ def strands():
     Agent(model, tools=tools, system_prompt=INSTRUCTIONS, name="clerk", callback_handler=None)(TASK)
 
 
+def pydantic_ai():
+    from pydantic_ai import Agent, ModelRetry
+
+    def refusing(item: str) -> str:
+        raise ModelRetry("the price list is down")
+
+    provider()
+    Agent.instrument_all()
+    clerk = Agent("openai-chat:small", name="clerk", instructions=INSTRUCTIONS, tools=[stock])
+    clerk.tool_plain(name="price", description=price.__doc__)(refusing)
+    clerk.run_sync(TASK)
+
+
+def agent_framework():
+    from agent_framework import Agent
+    from agent_framework.observability import enable_instrumentation
+    from agent_framework.openai import OpenAIChatCompletionClient
+
+    provider()
+    enable_instrumentation(enable_sensitive_data=True)
+    client = OpenAIChatCompletionClient(model="small")
+    asyncio.run(Agent(client, INSTRUCTIONS, name="clerk", tools=[stock, price]).run(TASK))
+
+
+def google_adk():
+    from google.adk.agents import Agent
+    from google.adk.models.lite_llm import LiteLlm
+    from google.adk.runners import InMemoryRunner
+
+    provider()
+    os.environ["OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"] = "SPAN_ONLY"
+    clerk = Agent(
+        name="clerk",
+        model=LiteLlm("openai/small"),
+        instruction=INSTRUCTIONS,
+        tools=[stock, price],
+        on_tool_error_callback=lambda error, **_: {"error": str(error)},
+    )
+    asyncio.run(InMemoryRunner(clerk).run_debug(TASK, quiet=True))
+
+
 def openai_agents(by="openinference", chat=False):
     import agents
 
@@ -380,6 +422,9 @@ RECORDINGS = {
     "logs-latest": lambda: latest(lambda: logs(latest=True)),
     "strands": strands,
     "strands-latest": lambda: latest(strands),
+    "pydantic-ai": pydantic_ai,
+    "agent-framework": agent_framework,
+    "google-adk": lambda: latest(google_adk),
     "openai-agents": openai_agents,
     "openai-agents-chat": lambda: openai_agents(chat=True),
     "openai-agents-openllmetry": lambda: openai_agents("openllmetry"),
@@ -417,6 +462,7 @@ if __name__ == "__main__":
         OTEL_EXPORTER_OTLP_PROTOCOL="http/protobuf",
         CREWAI_TRACING_ENABLED="false",
         MLFLOW_MODEL_CATALOG_URI="",
+        LITELLM_LOCAL_MODEL_COST_MAP="True",
         DO_NOT_TRACK="1",
     )
     RECORDINGS[sys.argv[1]]()

@@ -1,5 +1,6 @@
 """The fields of an Observation, for a call of a model or a tool. Every dialect ends here."""
 
+import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import takewhile
@@ -15,6 +16,8 @@ from riskwake.risk.findings.origins import all_sourced
 
 MAX_INPUT_CHARACTERS = 8000
 MAX_PROMPT_MESSAGES = 256
+_REPR_OF_CALL = re.compile(r"\[?[A-Z]\w{0,40}(ToolCall|FunctionCall|ToolUseBlock)\(")
+_CALL_AS_REPR = Turn("", unread="a tool call in Python's notation")
 
 
 def model(
@@ -45,7 +48,8 @@ def model(
     if len(prompt) > 1 or (prompt and prompt[0].role == "tool"):
         results = list(takewhile(lambda turn: turn.role != "assistant", reversed(prompt)))
         fields["relayed"] = results_in(results[::-1])
-    fields["unread"] = unread(keys[0], prompt) + unread(keys[1], reply.turns)
+    replied = [_CALL_AS_REPR] if said.text and _REPR_OF_CALL.match(said.text) else reply.turns
+    fields["unread"] = unread(keys[0], prompt) + unread(keys[1], replied)
     return fields
 
 

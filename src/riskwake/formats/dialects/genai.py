@@ -13,20 +13,42 @@ OPERATION = "gen_ai.operation.name"
 _MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "completion", "responses")
 _ADK = "gcp.vertex.agent."  # where Google's Agent Development Kit puts content
 PROMPTS = (events.INPUT, "gen_ai.prompt", "llm.prompts", f"{_ADK}llm_request")
-REPLIES = (events.OUTPUT, "gen_ai.completion", "llm.completions", f"{_ADK}llm_response")
-_ARGUMENTS = ("gen_ai.tool.call.arguments", f"{_ADK}tool_call_args", "gen_ai.retrieval.query.text")
-_RESULTS = ("gen_ai.tool.call.result", f"{_ADK}tool_response", "gen_ai.retrieval.documents")
+REPLIES = (
+    events.OUTPUT,
+    "gen_ai.completion",
+    "llm.completions",
+    f"{_ADK}llm_response",
+    "gen_ai.output",
+)
+_ARGUMENTS = (
+    "gen_ai.tool.call.arguments",
+    f"{_ADK}tool_call_args",
+    "gen_ai.retrieval.query.text",
+    "gen_ai.tool.args",
+    "tool_arguments",
+)
+_RESULTS = (
+    "gen_ai.tool.call.result",
+    f"{_ADK}tool_response",
+    "gen_ai.retrieval.documents",
+    "gen_ai.output",
+    "tool_response",
+)
+_OTHER_OPERATIONS = ("execute_tool", "retrieval", "invoke_agent", "invoke_workflow", "create_agent")
+_OF_A_CALL = (
+    *(events.INPUT, events.OUTPUT, "gen_ai.response.id", "gen_ai.response.finish_reasons"),
+    *("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"),
+)
 
 
 def read(span: Span) -> dict[str, Any]:
     """The fields of an Observation."""
     has_events = span.events or "events" in span.attributes
     attributes = events.with_events(span) if has_events else span.attributes
+    if f"{_ADK}llm_request" in attributes:  # which writes `{}` for what is switched off
+        attributes = {k: v for k, v in attributes.items() if v != "{}" or not k.startswith(_ADK)}
     agent = values.name(first(attributes, "gen_ai.agent.name", "agent_name"))
-    operation = first(attributes, OPERATION, "llm.request.type")
-    if operation is None:  # the oldest conventions name none
-        operation = "chat" if "gen_ai.request.model" in attributes else None
-        operation = "execute_tool" if "gen_ai.tool.name" in attributes else operation
+    operation = _operation(attributes)
     if operation in ("execute_tool", "retrieval"):
         return {"agent": agent} | _tool(span.name, attributes)
     if operation in _MODEL_OPERATIONS:
@@ -45,8 +67,10 @@ def read(span: Span) -> dict[str, Any]:
 
 def read_log(log: Span) -> dict[str, Any]:
     """One piece of what its parent span's call was given, or said."""
-    if log.name == events.EVALUATION:
+    if log.name == events.EVALUATION and log.events:
         return {"role": "log"}
+    if not log.parent_id.strip("0"):
+        return {"role": "log", "unread": (f"a `{values.name(log.name)}` log names no span",)}
     return _model(events.with_events(log)) | {"role": "log"}
 
 
@@ -54,6 +78,19 @@ def usage(attributes: Attributes) -> dict[str, Any]:
     given = first(attributes, "gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens")
     made = first(attributes, "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens")
     return {} if given is None and made is None else {"input_tokens": given, "output_tokens": made}
+
+
+def _operation(attributes: Attributes) -> Any:
+    """The oldest conventions name none, and some libraries have names of their own."""
+    named = first(attributes, OPERATION, "llm.request.type")
+    if named in _MODEL_OPERATIONS or named in _OTHER_OPERATIONS or "embed" in str(named):
+        return named
+    if named is None and first(attributes, "gen_ai.tool.name", "gen_ai.tool.call.id"):
+        return "execute_tool"
+    # Hosts that follow later conventions may put the model's name on every span.
+    is_old = named is None and "gen_ai.provider.name" not in attributes
+    is_call = is_old or first(attributes, *_OF_A_CALL) is not None
+    return "chat" if is_call and "gen_ai.request.model" in attributes else named
 
 
 def _model(attributes: Attributes, *, last_words: bool = False) -> dict[str, Any]:
@@ -95,14 +132,16 @@ def messages_in(attributes: Attributes, keys: tuple[str, ...]) -> tuple[str, Any
 
 
 def _tool(span_name: str, attributes: Attributes) -> dict[str, Any]:
-    asked = first(attributes, *_ARGUMENTS, "tool_arguments")
-    output = first(attributes, *_RESULTS, "tool_response")
+    asked = first(attributes, *_ARGUMENTS)
+    output = first(attributes, *_RESULTS)
     # Strands tells of a tool in events, as if it were a model.
     if asked is None and (given := exchange.request(attributes.get(events.INPUT)).turns):
         asked = given[0].calls[0].arguments if given[0].calls else given[0].text
     if output is None and (said := exchange.reply(attributes.get(events.OUTPUT)).turns):
         output = said[0].text
-    name = attributes.get("gen_ai.tool.name", span_name.removeprefix("execute_tool"))
+    name = first(attributes, "gen_ai.tool.name", "tool_name")
+    if name is None and OPERATION in attributes:
+        name = span_name.removeprefix("execute_tool")
     call = Call(name, asked, first(attributes, "gen_ai.tool.call.id", "gen_ai.tool.id"))
     fields = calls.tool(call, output, attributes.get("gen_ai.tool.description"))
     if first(attributes, "gen_ai.tool.status", "tool.status") == "error":

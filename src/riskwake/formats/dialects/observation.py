@@ -96,6 +96,11 @@ class Observation:
     def key(self) -> str:
         return self.trace_id + self.id
 
+    @property
+    def is_part_of_run(self) -> bool:
+        """A log that was not understood is only counted, and must not claim its trace."""
+        return self.role != "log" or self.message is not None
+
     def replace(self, **changes: Any) -> Self:
         return replace(self, **changes)
 

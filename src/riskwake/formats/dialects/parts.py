@@ -13,13 +13,22 @@ from riskwake.formats.documents import too_deep
 from riskwake.model.base import encodable
 from riskwake.model.step import INVALID_CALL, REFUSAL, ToolCall
 
+UNNAMED = "tool"
+"""The name of a call that has none."""
 UNKNOWN_SHAPE = "JSON of an unknown shape"
 
 _TEXTS = {"text", "input_text", "output_text", "refusal", "text_delta", "guard_content"}
 _MEDIA = {"image", "image_url", "input_image", "audio", "input_audio", "output_audio", "video"}
 _MEDIA |= {"file", "input_file", "document", "blob", "uri", "media", "inline_data", "file_data"}
 _UNSPOKEN = {"reasoning", "reasoning_content", "thinking", "redacted_thinking", "cache_point"}
-_UNSPOKEN |= {"step_start", "source", "source_url", "item_reference", "mcp_list_tools"}
+_UNSPOKEN |= {
+    "step_start",
+    "source",
+    "source_url",
+    "item_reference",
+    "mcp_list_tools",
+    "compaction",
+}
 _CALLS = ("_call", "tool_use", "executable_code")
 _RESULTS = ("_result", "_call_output", "_call_response", "function_response", "tool_error")
 # Bedrock and Gemini give a part no type; its one key says what it is.
@@ -31,7 +40,7 @@ _KEYS = (
 )
 _NAMES = ("name", "toolName", "tool_name", "function_name")
 _IDS = ("call_id", "toolCallId", "tool_call_id", "toolUseId", "tool_use_id", "id")
-_ARGUMENTS = ("arguments", "args", "input", "action", "queries", "code")
+_ARGUMENTS = ("arguments", "args", "input", "action", "queries", "code", "server_tool_call")
 _OUTPUTS = ("content", "output", "response", "result", "error", "errorText")
 
 
@@ -43,7 +52,7 @@ class Call(NamedTuple):
     id: Any = None
 
     def record(self) -> ToolCall:
-        name, call_id = values.name(self.name) or "tool", values.name(self.id)
+        name, call_id = values.name(self.name) or UNNAMED, values.name(self.id)
         structured = values.parsed(self.arguments)
         if isinstance(structured, dict | list) and not too_deep(structured):
             try:
@@ -163,6 +172,8 @@ def _typed(part: dict[str, Any]) -> tuple[str, Mapping[str, Any]]:
         if kind == "tool-invocation":
             return "tool_call", mapping(part.get("toolInvocation"))
         return "tool_call" if kind == "function" else _snake_case(kind[:64]), part
+    if "tool.name" in part:  # any-agent's
+        return "tool_call", {"name": part["tool.name"], "arguments": part.get("tool.args")}
     if part.get("thought") is True:
         return "reasoning", part
     for key in _KEYS:

@@ -34,6 +34,8 @@ def times(start: Any, end: Any) -> tuple[int, int]:
 
 def _hex(given: Any, length: int) -> str:
     """The id itself where OpenTelemetry could have made it, and else its digest."""
+    if type(given) is int and 0 < given < 16**length:  # as the SDK holds it
+        return f"{given:0{length}x}"
     if not (name := values.name(given)):
         return ""
     digits = name.lower().removeprefix("0x").removeprefix("tr-").replace("-", "")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from riskwake.formats.dialects.values import items, mapping
-from riskwake.formats.otlp import console, json
+from riskwake.formats.otlp import json
 from riskwake.formats.otlp.span import EXTERNAL_ID, Span
 from riskwake.model.errors import InputError
 
@@ -21,7 +21,7 @@ def spans(record: Mapping[str, Any]) -> Iterator[Span]:
         "session.id": mapping(info.get("trace_metadata")).get("mlflow.trace.session"),
     }
     for span in map(mapping, items(record["data"]["spans"])):
-        if console.recognises(span):
+        if "context" in span:
             raise InputError("is a trace of MLflow 2; load it with MLflow 3, and save it again")
         # It is OTLP's JSON, but for attributes, which are plain objects.
         bare = json.span_of(

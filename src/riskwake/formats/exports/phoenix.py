@@ -9,6 +9,7 @@ from riskwake.formats.dialects import openinference, values
 from riskwake.formats.dialects.values import first, items, mapping
 from riskwake.formats.exports import fields
 from riskwake.formats.otlp.span import EXTERNAL_ID, Span
+from riskwake.model.errors import InputError
 
 _WHOLE = ("metadata", ".value", ".json_schema", ".arguments", ".invocation_parameters", ".tags")
 _MAX_DEPTH = 12
@@ -23,6 +24,8 @@ def recognises(record: Mapping[str, Any]) -> bool:
 
 
 def spans(record: Mapping[str, Any]) -> Iterator[Span]:
+    if isinstance(record.get("context.trace_id"), dict):
+        raise InputError('holds a table\'s columns; have pandas write it with orient="records"')
     context = {**record, **values.under(record, "context."), **mapping(record.get("context"))}
     columns = {key: _cell(key, cell) for key, cell in values.under(record, "attributes.").items()}
     attributes = dict(_flat("", {**mapping(values.payload(record.get("attributes"))), **columns}))

@@ -1,5 +1,6 @@
 """A run and its steps, from the spans of all its traces."""
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 
 from riskwake.formats.dialects.observation import Observation
@@ -83,7 +84,8 @@ def _task(spans: Sequence[Observation]) -> str | None:
     """What the first span to say anything was asked. A later prompt may hold agents' words."""
     # By the clock, a child may begin before its root.
     first = [s for s in spans if not s.parent_id and s.trace_id == spans[0].trace_id][:1]
-    return next((s.task for s in (*first, *spans) if s.task or s.role == "model"), None)
+    answered_ns = next((s.ended_ns for s in spans if s.role == "model"), math.inf)
+    return next((s.task for s in (*first, *spans) if s.task and s.started_ns <= answered_ns), None)
 
 
 def _external_ids(run_id: str, spans: Sequence[Observation]) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
 from riskwake.formats.dialects.observation import Message, Observation
+from riskwake.formats.dialects.parts import UNNAMED
 from riskwake.formats.foreign.draft import Draft, order
 from riskwake.formats.foreign.duplicates import without_duplicates
 from riskwake.formats.foreign.results import with_quoted_results
@@ -70,11 +71,14 @@ def _draft(
         same = [d for d in inside if d.role == span.role and _is_one_call(message, d.message)]
         if same:  # two instrumentations saw one call, or the outer one tried several times
             latest = max(same, key=order)
+            if latest.agent == UNNAMED and message.agent:
+                latest.agent = message.agent
+                latest.message = latest.message.replace(
+                    agent=message.agent, answers=message.answers
+                )
             if len(same) == 1 or span.role == "tool":
                 latest.message = latest.message.completed_by(message)
-            elif (
-                latest.message.content is None
-            ):  # it may be a whole loop, with the sum of its tokens
+            elif latest.message.content is None:  # a whole loop, with the sum of its tokens
                 latest.message = latest.message.replace(content=message.content)
             if span.relayed and latest.span and not latest.span.relayed:
                 latest.span = latest.span.replace(relayed=span.relayed)
@@ -91,7 +95,8 @@ def _draft(
 
 def _is_one_call(outer: Message, inner: Message) -> bool:
     """A tool's wrapper may go by another name, and hands on its result."""
-    return outer.agent == inner.agent or (bool(outer.content) and outer.content == inner.content)
+    same_result = bool(outer.content) and outer.content == inner.content
+    return inner.agent in (outer.agent, UNNAMED) or same_result
 
 
 def _is_own_turn(

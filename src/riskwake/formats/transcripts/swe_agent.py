@@ -31,9 +31,7 @@ def runs(record: Mapping[str, Any], file: str) -> Iterator[dict[str, Any]]:
             if turn.role == "assistant":
                 has_acted = True
                 turn = turn if turn.calls else turn._replace(calls=_command(message, turn))
-            elif (
-                turn.role == "user" and has_acted and is_swe_agent
-            ):  # nobody speaks to it but its shell
+            elif turn.role == "user" and has_acted and is_swe_agent:  # only its shell answers it
                 turn = Turn("tool", turn.text)
             conversation.add([turn], "history")
     # The file is named after the task, which nothing in it names.

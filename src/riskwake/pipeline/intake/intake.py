@@ -115,8 +115,7 @@ class Intake:
                 UNREAD.inc()
             for cause in span.unread:
                 warn_once(f"a span was not fully understood: {cause}")
-        # An evaluation that was not understood must not claim a watched run's trace.
-        observed = [span for span in observed if span.role != "log" or span.message]
+        observed = [span for span in observed if span.is_part_of_run]
         traces = {span.trace_id for span in observed}
         traces.update(*(assembly.ties(span) for span in observed if span.links))
         judged = {report.run_id for report in reported if isinstance(report.says, Outcome)}
