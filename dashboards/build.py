@@ -287,6 +287,24 @@ def recovery() -> Dashboard:
             "short",
             {"{{app}}, guaranteed: {{guaranteed}}": mean("suspect_steps", APPS, "app, guaranteed")},
         ),
+        chart(
+            "Shadow recovery",
+            "The share of recent failures that a trial in the background repaired.",
+            "percentunit",
+            {"{{app}}": f"max by (app) (riskwake_shadow_repaired_ratio{{{APPS}}})"},
+        ),
+        chart(
+            "Delay in trials",
+            "How much longer a failed run's caller would have waited: the recent median.",
+            "s",
+            {"{{app}}": f"max by (app) (riskwake_shadow_delay_seconds{{{APPS}}})"},
+        ),
+        chart(
+            "Cost of a repair",
+            "Of recent re-runs, at list prices. Absent if any of their tokens has no price.",
+            "currencyUSD",
+            {"{{app}}, {{mode}}": f"max by (app, mode) (riskwake_repair_cost_dollars{{{APPS}}})"},
+        ),
         ranking(
             "Tools in re-runs",
             "What recovery did with calls that touch the world.",

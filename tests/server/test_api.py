@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from services import eventually
-from traffic import serving, team_run
+from traffic import risk_of, serving, team_run
 
 from riskwake.model.fit_report import FitReport
 from riskwake.model.profile import Profile
@@ -29,7 +29,9 @@ def test_filters_and_search(server):
 
     assert ids(server.runs()) == [other.id, risky.id, calm.id]
     assert ids(server.runs(app="shop", sort="riskiest")) == [risky.id, calm.id]
-    assert ids(server.runs(app="shop", min_risk=0.5)) == ids(server.runs(outcome="failed"))
+    assert ids(server.runs(app="shop", min_risk=risk_of(risky))) == ids(
+        server.runs(outcome="failed")
+    )
     assert ids(server.runs(agent="transfer")) == ids(server.runs(outcome="unknown")) == [other.id]
     assert ids(server.runs(q="0% cotton")) == ids(server.runs(q="%")) == [calm.id]
     assert ids(server.runs(q=risky.id[:10].upper())) == [risky.id]

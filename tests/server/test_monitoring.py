@@ -10,6 +10,7 @@ import time
 from contextlib import ExitStack, closing
 from importlib import import_module
 from pathlib import Path
+from uuid import uuid4
 
 import httpx
 import pytest
@@ -29,7 +30,8 @@ from riskwake.model.label import Label
 from riskwake.model.recording import Recording
 from riskwake.model.review import Review
 from riskwake.model.risk_profile import RiskProfile
-from riskwake.model.run import Attempt, Run
+from riskwake.model.run import Attempt, Rollback, Run, Shadow
+from riskwake.model.usage import Usage
 from riskwake.store.store import Store
 
 ROOT = Path(__file__).parents[2]
@@ -76,6 +78,10 @@ def calibrated_store(url):
     with closing(Store(url)) as store:
         store.profiles.offer("shop", profile, FitReport(profile_id=profile.id))
         store.profiles.activate("shop", profile.id)
+        usage = (Usage(model="gpt-4o", input_tokens=1000),)
+        trial = Shadow(result="repaired", attempts=1, seconds=2, tokens=1000, usage=usage)
+        planned = (Attempt(rollback=Rollback(decision="dry_run")),)
+        store.write([Run(id="tried", app="shop", status="ended", attempts=planned, shadow=trial)])
     with serving(store=url) as server:
         trace = Trace()
         trace.tool("pay", "declined", error="Declined")
@@ -141,6 +147,8 @@ def keep_busy(server, folder, stop):
     while not stop.wait(0.3) and time.monotonic() < deadline:
         run(app)
         server.export(*(team_run(error="no") for _ in range(5)))
+        risky = {"app": "shop", "status": "ended", "risk": 0.9}
+        server.export(*(record_of(Run(id=uuid4().hex, **risky)) for _ in range(12)))
         silent, reviewed = Trace(), (Attempt(review=Review(failure=0.1)),)
         silent.chat("writer", "")
         silent.end()

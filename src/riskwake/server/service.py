@@ -8,7 +8,7 @@ from riskwake.pipeline.alerts.dispatcher import AlertDispatcher
 from riskwake.pipeline.intake.intake import Intake
 from riskwake.pipeline.intake.profile_cache import ProfileCache
 from riskwake.pipeline.interrupted import close_interrupted
-from riskwake.pipeline.metrics import calibration, causes, pipeline, runs
+from riskwake.pipeline.metrics import calibration, causes, pipeline, recovery, runs
 from riskwake.review.selection import Selector
 from riskwake.server import auto_fit
 from riskwake.server.auto_fit import AutoFit
@@ -84,6 +84,7 @@ class Service:
         causes.measure(self.store)
         for app in self.store.catalogue.apps():
             calibration.measure(self.store, app, self.profile_in_use(app))
+            recovery.measure(self.store, app)
             if self.store.catalogue.writes_directly(app):
                 warn_once(
                     f"the newest run of {app!r} was imported, or stored by the app itself, so "

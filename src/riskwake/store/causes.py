@@ -74,8 +74,8 @@ class Group(BaseModel):
         if not (self.runs and self.runs_before):
             return None
         now, before = (
-            _wilson(self.failures, self.runs),
-            _wilson(self.failures_before, self.runs_before),
+            wilson(self.failures, self.runs),
+            wilson(self.failures_before, self.runs_before),
         )
         return "up" if now[0] > before[1] else "down" if now[1] < before[0] else None
 
@@ -190,8 +190,8 @@ def period(database: Database, app: str, since: str) -> Iterator[Period]:
         yield Period(connection, app, _period_ns(since))
 
 
-def _wilson(failures: int, trials: int) -> tuple[float, float]:
+def wilson(failures: int, trials: int) -> tuple[float, float]:
     """The 95% interval of a rate."""
     spread = _Z * math.sqrt(failures * (trials - failures) / trials + _Z**2 / 4)
     centre, scale = failures + _Z**2 / 2, trials + _Z**2
-    return (centre - spread) / scale, (centre + spread) / scale
+    return max(0, (centre - spread) / scale), min(1, (centre + spread) / scale)

@@ -15,8 +15,8 @@ from riskwake.store.versions import require_version, version_of
 _DECIDED = sa.exists().where(
     labels.c.run_id == runs.c.id, labels.c.says == "decisive", labels.c.origin == "person"
 )
-# A run that was repaired failed first. Leaving those out would calibrate on the hopeless alone.
-_FAILED_FIRST = sa.text("(NOT success OR recovery = 'repaired')")
+# A run whose re-run stands failed first. Leaving those out would calibrate on the hopeless alone.
+_FAILED_FIRST = sa.text("(NOT success OR recovery IN ('repaired', 'unchecked'))")
 # Nobody knows how an attempt that the alarm cut short would have ended.
 _WANTING = (_FAILED_FIRST, ~runs.c.cut_short, runs.c.status == "ended", runs.c.risk >= 0, ~_DECIDED)
 

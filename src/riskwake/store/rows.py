@@ -43,7 +43,7 @@ def write_runs(connection: sa.Connection, changed: Sequence[Run]) -> None:
     names = [{"id": name, "run_id": run.id} for run in changed for name in run.external_ids]
     execute_each(connection, _WRITE_EXTERNAL_ID, names)
     adopt_feedback(connection, changed)
-    _drop_answered_feedback(connection, changed)
+    drop_answered_feedback(connection, changed)
     review_rows.copy_from_checks(connection, changed)
     _write(connection, changed)
     _abandon_passed_over(connection, changed)
@@ -83,12 +83,14 @@ def write_labels(connection: sa.Connection, labelled: Sequence[tuple[str, Label]
     execute_each(connection, labels.insert(), rows)
 
 
-def write_feedback(connection: sa.Connection, run_id: str, outcome: Outcome | None) -> None:
+def write_feedback(
+    connection: sa.Connection, run_id: str, outcome: Outcome | None, given_ns: int = 0
+) -> None:
     """None withdraws it, and the run's own outcome counts again. Write or refresh the run next."""
     if outcome is None:
         delete_among(connection, feedback.c.run_id, [run_id])
     else:
-        row = {"run_id": run_id, "success": outcome.success, "given_ns": time.time_ns()}
+        row = {"run_id": run_id, "success": outcome.success, "given_ns": given_ns or time.time_ns()}
         connection.execute(_WRITE_FEEDBACK, {**row, "body": outcome.model_dump_json()})
 
 
@@ -104,6 +106,16 @@ def adopt_feedback(connection: sa.Connection, changed: Sequence[Run]) -> dict[st
             write_feedback(connection, name, None)
             write_feedback(connection, named[name], adopted[named[name]])
     return adopted
+
+
+def drop_answered_feedback(connection: sa.Connection, changed: Sequence[Run]) -> list[str]:
+    """Feedback from before a late repair ended is about the result that the repair replaced."""
+    dropped = []
+    for run in changed:
+        if run.ended_ns and run.standing and run.attempts[run.standing].late:
+            earlier = feedback.c.run_id == run.id, feedback.c.given_ns < run.ended_ns
+            dropped += [run.id] * connection.execute(feedback.delete().where(*earlier)).rowcount
+    return dropped
 
 
 def delete_runs(connection: sa.Connection, ids: Collection[str]) -> None:
@@ -151,14 +163,6 @@ def read_labels(connection: sa.Connection, run_id: str) -> dict[int, Label]:
     return {
         row["id"]: Label.model_validate(dict(row)) for row in connection.execute(query).mappings()
     }
-
-
-def _drop_answered_feedback(connection: sa.Connection, changed: Sequence[Run]) -> None:
-    """Feedback from before a late repair ended is about the result that the repair replaced."""
-    for run in changed:
-        if run.ended_ns and run.standing and run.attempts[run.standing].late:
-            earlier = feedback.c.run_id == run.id, feedback.c.given_ns < run.ended_ns
-            connection.execute(feedback.delete().where(*earlier))
 
 
 def _abandon_passed_over(connection: sa.Connection, changed: Sequence[Run]) -> None:

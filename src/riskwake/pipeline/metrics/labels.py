@@ -1,6 +1,9 @@
 """Label values that stay few and short, whatever names clients send."""
 
 import threading
+from contextlib import suppress
+
+from prometheus_client import Gauge
 
 MAX_APPS = 50
 MAX_AGENTS_PER_APP = 40
@@ -32,3 +35,12 @@ def agent_label(app: str, agent: str) -> str:
                 return OTHER
             agents.add(agent)
     return agent
+
+
+def set_or_remove(gauge: Gauge, figure: float | None, *labels: str) -> None:
+    """A figure that cannot be measured is absent, not zero."""
+    if figure is not None:
+        gauge.labels(*labels).set(figure)
+    else:
+        with suppress(KeyError):
+            gauge.remove(*labels)

@@ -107,28 +107,37 @@ def count(event: Event) -> None:
 
 
 def _count_end(app: str, run: Run) -> None:
-    RUNS.labels(app, "abandoned" if run.status == "abandoned" else _verdict(run.outcome)).inc()
-    if run.risk is not None:
-        RUN_RISK.labels(app).observe(run.risk)
+    """A late repair ends a run again, and then only what it added is counted."""
+    if run.reopened is None:
+        RUNS.labels(app, "abandoned" if run.status == "abandoned" else _verdict(run.outcome)).inc()
+        if run.risk is not None:
+            RUN_RISK.labels(app).observe(run.risk)
+    attempts = run.attempts[run.reopened :]
     if result := recovery_result(run):
         RESULTS.labels(app, result).inc()
-    if len(run.attempts) > 1:
+    if len(attempts) > 1:
         RECOVERIES.labels(app).inc()
         REPAIRS.labels(app).inc(result in ("repaired", "rejected"))
-    for attempt in run.attempts:
-        TOKENS.labels(app).inc(attempt.tokens)
-        if attempt.review:
-            reviews.count(run.app, attempt.review)
+    for attempt in attempts:
         if attempt.number != run.standing:
             _count_suspects(app, attempt)
         if attempt.rollback:
             ROLLBACKS.labels(app, attempt.rollback.decision).inc()
-        if attempt.number:
-            STEPS_REDONE.labels(app).inc(attempt.steps_run)
-            TOKENS_REDONE.labels(app).inc(attempt.tokens)
+        if attempt.number != run.reopened:
+            _count_work(app, attempt)
         for effect in attempt.effects:
-            if attempt.number or effect.action != "executed":
+            made_anew = attempt.number and attempt.number != run.reopened
+            if made_anew or effect.action != "executed":
                 EFFECTS.labels(app, effect.action).inc()
+
+
+def _count_work(app: str, attempt: Attempt) -> None:
+    TOKENS.labels(app).inc(attempt.tokens)
+    if attempt.review:
+        reviews.count(app, attempt.review)
+    if attempt.number:
+        STEPS_REDONE.labels(app).inc(attempt.steps_run)
+        TOKENS_REDONE.labels(app).inc(attempt.tokens)
 
 
 def _count_suspects(app: str, attempt: Attempt) -> None:

@@ -10,7 +10,7 @@ from riskwake.model.label import Label
 from riskwake.model.recording import StoredRun
 from riskwake.model.recovery_result import RecoveryResult, recovery_result
 from riskwake.model.review import Review
-from riskwake.model.run import Attempt, Outcome, Run, Status
+from riskwake.model.run import Attempt, Outcome, Run, Shadow, Status
 from riskwake.model.step import Step
 from riskwake.model.suspects import DEFAULT_ALPHA, Guarantee, Suspects
 from riskwake.server.dependencies import InPath, Served, Stored, needs
@@ -71,6 +71,7 @@ class RunDetail(RunSummary):
     standing: int
     raised: str | None = Field(description="The error that the caller got in place of a result.")
     attempts: tuple[Attempt, ...]
+    shadow: Shadow | None = Field(description="What recovery came to in a background trial.")
     review: Review | None = Field(description="The one that was made after the call returned.")
     labels: tuple[Label, ...]
     messages: list[Step] | None = Field(description="The steps' text, if it was asked for.")

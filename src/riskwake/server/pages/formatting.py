@@ -48,7 +48,10 @@ def moment(nanoseconds: int | None) -> str:
 def duration(started_ns: int | None, ended_ns: int | None) -> str:
     if not started_ns or not ended_ns or ended_ns <= started_ns:
         return ""
-    seconds = (ended_ns - started_ns) / 1e9
+    return lasting((ended_ns - started_ns) / 1e9)
+
+
+def lasting(seconds: float) -> str:
     if seconds < 1:
         return f"{max(1, seconds * 1000):.0f} ms"
     return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"

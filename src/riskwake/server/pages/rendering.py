@@ -10,7 +10,6 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from riskwake.model.base import Name
-from riskwake.model.recovery_result import recovery_result
 from riskwake.pipeline.prices import cost_of
 from riskwake.server.dependencies import Served, rights_of
 from riskwake.server.pages import formatting, marks, wording
@@ -56,6 +55,7 @@ _templates.globals.update(
     RESULTS=wording.RESULTS,
     ACTIONS=wording.ACTIONS,
     LOOSE_ENDS=wording.LOOSE_ENDS,
+    TRIALS=wording.TRIALS,
     ORIGINS=wording.ORIGINS,
 )
 _templates.tests.update(by_reviewer=wording.by_reviewer)
@@ -63,10 +63,11 @@ _templates.filters.update(
     level=wording.level,
     standing=wording.standing,
     verdict=wording.verdict,
+    recovery_note=wording.recovery_note,
     unpriced=wording.unpriced,
-    recovery_result=recovery_result,
     loose_ends=marks.loose_ends,
     preview=formatting.preview,
+    lasting=formatting.lasting,
     moment=formatting.moment,
     pretty=formatting.pretty,
     compact=formatting.compact,

@@ -31,6 +31,13 @@ ACTIONS = {
 }
 LOOSE_ENDS = ACTIONS | {"executed": "a re-run made it, and the caller got no result that says so"}
 
+TRIALS = {
+    "repaired": "would be repaired",
+    "not_repaired": "would not be repaired",
+    "needs_effect": "trial inconclusive",
+}
+"""What came of shadow recovery."""
+
 ORIGINS = {
     "person": "labels that people gave",
     "model": "a model's labels, so the step meant is the one that the model would name",
@@ -69,6 +76,16 @@ def standing(run: Run) -> str:
     if run.outcome is None:
         return "unknown"
     return "repaired" if recovery_result(run) == "repaired" else "passed"
+
+
+def recovery_note(run: Run) -> str | None:
+    """What a list adds to the run's standing."""
+    result = recovery_result(run)
+    if result == "dry_run" and run.shadow:
+        return TRIALS[run.shadow.result]
+    late = None if run.reopened is None else "late repair"
+    words = RESULTS[result].lower() if result and result != "repaired" else None
+    return words or late
 
 
 def by_reviewer(outcome: Outcome | None) -> bool:
