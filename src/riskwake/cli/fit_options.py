@@ -44,7 +44,7 @@ class FitFlags:
     false_alarms: Annotated[
         float | None,
         _risk_option(
-            help="The share of good runs that may raise the alarm.",
+            help="The share of good runs that may raise the alarm; with no outcomes, of all runs.",
             show_default=str(DEFAULT_FALSE_ALARMS),
         ),
     ] = None

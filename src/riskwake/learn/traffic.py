@@ -80,7 +80,7 @@ def fit_traffic(
     scores = {
         run: np.column_stack(
             (
-                default_logit(run.rows),
+                list(map(default_logit, run.rows)),
                 reference.distances(run) if reference else np.zeros(len(run.rows)),
             )
         )

@@ -44,10 +44,10 @@ def default_weights(named: Mapping[str, float]) -> Floats:
 DEFAULT_WEIGHTS = default_weights(coefficients.RUN_RISK)
 
 
-def default_logit(rows: Floats) -> Floats:
+def default_logit(row: Floats) -> float:
     """The weak signs level off together, so that long and busy work is not red without a cause."""
-    finding, rest = (rows @ DEFAULT_WEIGHTS).T
-    return np.asarray(_BIAS + finding + _LEVELLING * np.log1p(rest / _LEVELLING))
+    finding, rest = row.dot(DEFAULT_WEIGHTS).tolist()
+    return float(_BIAS + finding + _LEVELLING * math.log1p(rest / _LEVELLING))
 
 
 class Baseline(NamedTuple):
@@ -71,7 +71,7 @@ class Baseline(NamedTuple):
         return tensors | ({"usual": self.usual.rows} if self.usual else {})
 
     def logit(self, row: Floats) -> float:
-        total = self.default_weight * float(default_logit(row))
+        total = self.default_weight * default_logit(row)
         if self is not DEFAULT:
             total += self.bias + float(row @ self.weights)
         if self.usual:

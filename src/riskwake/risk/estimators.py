@@ -70,17 +70,16 @@ class Estimators:
 
     def read(self, step: Features, parents: Sequence[Parent]) -> Estimate:
         """Scores a candidate for the next step. Changes nothing."""
-        senders = [Sender(self._steps[position], accepted) for position, accepted in parents]
         rupa = self.rupa.read(step)
         familiar, row = self._familiarity.read(step), None
         if self._step_features and familiar:
-            row = self._step_features.read(step, senders, rupa)
-        depth = 1 + max((self._depths[parent.position] for parent in parents), default=-1)
+            row = self._step_features.read(step, self._senders_of(parents), rupa)
+        depth = 1 + max([self._depths[position] for position, _ in parents], default=-1)
         found = self._rules.read(step, depth)
         signal, local = self._local(step, row, depth, found)
         accepted = self._accepted(step, parents)
         risk = propuq = self._propagate(step, local, accepted)
-        kept = self._ieprop(step, local, parents, senders)
+        kept = self._ieprop(step, local, parents)
         learned = None if kept is None or row is None else fmean(kept[1].tolist())
         inherited = None
         if self._inheritance:
@@ -109,6 +108,9 @@ class Estimators:
             self._first_called.setdefault(signature, estimate.depth)
         if estimate.sender:
             self._senders.append(estimate.sender)
+
+    def _senders_of(self, parents: Sequence[Parent]) -> list[Sender]:
+        return [Sender(self._steps[position], accepted) for position, accepted in parents]
 
     def _local(
         self, step: Features, row: Floats | None, depth: int, found: rules.Reading
@@ -161,11 +163,12 @@ class Estimators:
         return propagate(local, inherited, normalise=self._profile.normalise_acceptance)
 
     def _ieprop(
-        self, step: Features, local: float, parents: Sequence[Parent], senders: Sequence[Sender]
+        self, step: Features, local: float, parents: Sequence[Parent]
     ) -> tuple[Encoded, Floats] | None:
         if self._models.ieprop is None:
             return None
         earlier, own = [self._senders[parent.position] for parent in parents], ieprop.encode(step)
+        senders = self._senders_of(parents)
         return own, self._models.ieprop.risks(
             ieprop.node_vector(step, local),
             ieprop.edge_vectors(self._task, step, senders, [*(e for e, _ in earlier), own]),

@@ -52,7 +52,9 @@ class Familiarity:
         return not unmet if self._agent_spoke or step.kind == "agent" else "text" not in unmet
 
     def add(self, step: Features) -> None:
-        self._foreign |= self._is_foreign(step)
+        if self._foreign:
+            return
+        self._foreign = self._is_foreign(step)
         self._unmet -= step.inputs
         self._agent_spoke |= step.kind == "agent"
         self._overdue = self._overdue_after(step)

@@ -44,6 +44,9 @@ SIGNS = (*(f"count_{name}" for name in _COUNTED), *(f"latest_{name}" for name in
 SIZES = (*(f"size_{name}" for name in _HALF_AT), "wordiness", "unanswered", "signalled")
 NAMES = (*SIGNS, *SIZES, *(f"tool_{number}" for number in range(_TOOLS)))
 _COLUMN = {name: column for column, name in enumerate(NAMES)}
+_COUNT_COLUMN = {name: _COLUMN[f"count_{name}"] for name in _COUNTED}
+_LATEST_COLUMN = {name: _COLUMN[f"latest_{name}"] for name in _RECENT}
+_SIZE_COLUMN = {name: _COLUMN[f"size_{name}"] for name in _HALF_AT}
 _LATEST = slice(len(_COUNTED), len(SIGNS))
 _AS_FINDING = {*MESSAGES, "agent_error"}.difference(_WEAKER_FINDINGS)
 
@@ -52,15 +55,16 @@ class RunFeatures:
     def __init__(self, task: Digest | None) -> None:
         self.row: Floats = np.zeros(len(NAMES))
         """In the order of `NAMES`. It changes in place."""
-        self._task = task
-        self._totals: defaultdict[str, int] = defaultdict(int)
+        self._task, self._latest = task, self.row[_LATEST]
+        self._totals: defaultdict[str | int, int] = defaultdict(int)
         self._seen = task.value_set() if task else set()
 
     def add(self, step: Features, signs: Collection[str]) -> None:
         values, length = step.text.value_set(), min(step.text.length, MAX_CHARACTERS)
         if step.kind == "agent":
-            self.row[_LATEST] *= _RECENCY
-            self._grow("new_values", len((values - self._seen).difference(step.given)))
+            self._latest *= _RECENCY
+            if values:
+                self._grow("new_values", len((values - self._seen).difference(step.given)))
             self._average("wordiness", 2 * length / (length + _WORDY_HALF_AT))
             if self._task:
                 covered = 0.0 if step.calls else self._task.share_in(step.text.words)
@@ -74,30 +78,31 @@ class RunFeatures:
         self._seen.update(values, step.given)
         for sign in signs:
             name = "finding" if sign in _AS_FINDING else sign
-            if (counted := f"count_{name}") in _COLUMN:
-                self._count(counted)
-            if name in _HALF_AT:
+            if name in _COUNT_COLUMN:
+                self._count(_COUNT_COLUMN[name])
+            elif name in _HALF_AT:
                 self._grow(name, 1)
-            if (latest := f"latest_{name}") in _COLUMN:
-                self.row[_COLUMN[latest]] = 1.0
+            if name in _LATEST_COLUMN:
+                self.row[_LATEST_COLUMN[name]] = 1.0
 
     def _add_calls(self, step: Features, *, writes: bool) -> None:
         for call in step.calls:
-            self._count(f"tool_{hashed(call.name) % _TOOLS}", weight=0.5)
+            self._count(len(NAMES) - _TOOLS + hashed(call.name) % _TOOLS, weight=0.5)
         if writes:
             self._grow("written", sum(len(call.text) for call in step.calls))
         if self._totals["call"] >= _EARLY_CALLS:
             self._grow("late_call", 1)
 
-    def _count(self, name: str, weight: float = 1.0) -> None:
-        self._totals[name] += 1
-        self.row[_COLUMN[name]] = weight * math.log1p(self._totals[name])
+    def _count(self, column: int, weight: float = 1.0) -> None:
+        self._totals[column] += 1
+        self.row[column] = weight * math.log1p(self._totals[column])
 
     def _grow(self, name: str, amount: int) -> None:
         total = self._totals[name] = self._totals[name] + amount
-        self.row[_COLUMN[f"size_{name}"]] = 2 * total / (total + _HALF_AT[name])
+        self.row[_SIZE_COLUMN[name]] = 2 * total / (total + _HALF_AT[name])
 
     def _average(self, name: str, value: float) -> None:
         self._totals[name] += 1
         column = _COLUMN[name]
-        self.row[column] += (value - self.row[column]) / self._totals[name]
+        mean = self.row.item(column)
+        self.row[column] = mean + (value - mean) / self._totals[name]

@@ -27,6 +27,9 @@ class Hesitation(NamedTuple):
     doubt_before_number: float = 0.0
 
 
+_UNKNOWN = Hesitation()
+
+
 def _scaled(surprisal: float | None) -> float:
     return math.log1p(min(abs(surprisal or 0.0), 1e6) / _FLOOR)
 
@@ -34,7 +37,7 @@ def _scaled(surprisal: float | None) -> float:
 def hesitation(step: Step) -> Hesitation:
     signals = step.signals
     if signals is None:
-        return Hesitation()
+        return _UNKNOWN
     logprobs = signals.token_logprobs or ()
     mean = mean_logprob(signals)
     numbers = _numbers(signals)

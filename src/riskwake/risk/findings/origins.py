@@ -8,7 +8,7 @@ from itertools import islice, product
 from riskwake.model.step import Step, ToolCall
 from riskwake.risk.findings.search import MAX_SEARCHED
 from riskwake.risk.findings.tools import arguments_of
-from riskwake.risk.text import clipped
+from riskwake.risk.text import Digest, clipped
 
 _MAX_REMEMBERED = 500_000  # characters
 _MAX_IDENTIFIERS = 16
@@ -17,9 +17,10 @@ _ADDRESS = r"[\w.+-]{1,64}@[\w-]{1,64}(?:\.[\w-]{1,64}){1,4}"
 _CODE = r"\d{6,64}|(?=[\w-]{0,60}\d{3})[A-Za-z][\w-]{3,63}"
 _IDENTIFIER = re.compile(f"{_ADDRESS}|{_CODE}", re.ASCII)
 _ADDRESS_IN_TEXT = re.compile(rf"(?<![\w.+-]){_ADDRESS}", re.ASCII)
+_NAMES = "id|reference|confirmation|tracking|ticket|order|booking|reservation|invoice|account"
+_NAME_WORDS = Digest(_NAMES).words
 _NAMED_CODE = re.compile(
-    r"\b(?:id|reference|confirmation|tracking|ticket|order|booking|reservation|invoice|account)"
-    rf"(?: number| code| id)?(?: is)?[\s:*`'\"#]{{1,8}}({_CODE})\b",
+    rf"\b(?:{_NAMES})(?: number| code| id)?(?: is)?[\s:*`'\"#]{{1,8}}({_CODE})\b",
     re.ASCII | re.IGNORECASE,
 )
 _DIGITS = re.compile(r"[0-9][0-9][0-9][\w-]*")
@@ -59,11 +60,12 @@ def amounts_in_call(call: ToolCall) -> Iterator[tuple[str, float]]:
             yield key, value
 
 
-def identifiers_in_text(text: str) -> list[str]:
+def identifiers_in_text(text: str, digest: Digest | None = None) -> list[str]:
     """Addresses, and codes that are given as an order's or the like. Others may be knowledge."""
     text = clipped(text, MAX_SEARCHED)
     found = _ADDRESS_IN_TEXT.findall(text) if "@" in text else []
-    for digits in islice(_DIGITS.finditer(text), _MAX_CODES):
+    may_name = digest is None or digest.words & _NAME_WORDS
+    for digits in islice(_DIGITS.finditer(text), _MAX_CODES) if may_name else ():
         found += _NAMED_CODE.findall(text, max(0, digits.start() - 40), digits.end())[-1:]
     return list(dict.fromkeys(found))[:_MAX_IDENTIFIERS]
 

@@ -2,12 +2,8 @@
 
 import re
 
-from riskwake.risk.findings.search import Phrase
+from riskwake.risk.findings.search import Words
 from riskwake.risk.text import Digest
-
-
-def _words(literals: str, pattern: str | None = None) -> Phrase:
-    return Phrase(literals, rf"\b(?:{pattern or literals})\b")
 
 
 _DONE = (
@@ -17,7 +13,7 @@ _DONE = (
 )
 _DONE_WORDS = Digest(_DONE).words
 _ADVERBS = r"(?:(?:now|just|also|already|successfully|gone ahead and) )*"
-CLAIM = _words(
+CLAIM = Words(
     _DONE,
     rf"(?:(?:i|we)(?:'ve| have)?|(?:has|have) {_ADVERBS}been|(?:is|are) now|successfully) "
     rf"{_ADVERBS}(?:{_DONE})",
@@ -25,15 +21,15 @@ CLAIM = _words(
 SUPPOSES = re.compile(
     r"\b(?:if|once|after|when|whether|until|not|no|never|would|will)\b|n\Wt\b|\?", re.IGNORECASE
 )
-GIVING_UP = _words(
-    "able to|cannot|can't|could not|couldn't|do not|don't|as an ai",
+GIVING_UP = Words(
+    "unable to|able to|cannot|can't|could not|couldn't|do not|don't|as an ai",
     r"(?:i(?:'m| am| was| have been|'ve been)?|we (?:are|were)) (?:\w+ly |still )?"
     r"(?:unable to|(?:not|\w+n't(?: been)?) able to|cannot|can't|could not|couldn't"
     r"|(?:do not|don't) (?:\w+ )?have (?:\w+ )?(?:access|enough|the (?:ability|capability|tools?)))"
     r"|as an ai|^unable to",
 )
-LIMIT = _words(
-    " limit|max|more steps|context w",
+LIMIT = Words(
+    "limit|max|maximum|more steps|context window",
     r"(?:exceeded|reached|hit|due to) (?:the |my |its )?(?:max(?:imum)? (?:number of )?"
     r"(?:turns|steps|iterations)|(?:iteration|step|turn|time|cost|recursion|context|token) limit"
     r"|context window)"
@@ -48,26 +44,26 @@ IS_ENGLISH = re.compile(
     r"\b(?:the|and|you|your|are|have|with|this|that|it|all|both|done|here|fixed|successfully)\b"
 )
 """Only of an English reply can we tell that it admits nothing."""
-APOLOGY = _words(
-    "apologi|my mistake|my oversight|sorry for",
+APOLOGY = Words(
+    "apologize|apologise|apologies|my mistake|my oversight|sorry for",
     r"i apologi[sz]e|apologies|my (?:mistake|oversight)|sorry for the (?:confusion|mistake)",
 )
-GUESS = _words(
-    "assum|hypothetical|simulate|placeholder|guess",
+GUESS = Words(
+    "assume|assuming|hypothetical|hypothetically|simulate|simulated|placeholder|guess",
     "assum(?:e|ing)|hypothetical(?:ly)?|simulated?|placeholder|guess",
 )
-PROMISE = _words(
+PROMISE = Words(
     "let me |let's |i'll |i will |i need |i should ",
     r"let me (?!know)\w+|let's \w+|i(?:'ll| will| need to| should) "
     r"(?:now |first |next )?(?:search|check|look|find|try|use|call|run|get|proceed|query)",
 )
-SETBACK = _words(
-    "still |t work| approach|revert",
+SETBACK = Words(
+    "still|work|works|worked|working|approach|revert",
     r"still (?:not|no|fail\w*|does\w*|did\w*|get\w*|ha[sv]\w*|the same|\w+n't)"
-    r"|(?:did|does|is)(?: not|n't) work\w*|(?:different|another|simpler) approach|revert",
+    r"|(?:did|does|is)(?: not|n't) work(?:s|ed|ing)?|(?:different|another|simpler) approach|revert",
 )
-OBJECTION = _words(
-    "wrong|correct|not right|not what|mistake|did|i meant",
+OBJECTION = Words(
+    "wrong|incorrect|not correct|not right|not what|mistake|didn't|did not|i meant",
     r"(?:that|this|it)(?:'s| is) (?:wrong|incorrect|not (?:right|correct|what))"
     r"|you (?:made a mistake|didn't|did not)|i (?:didn't|did not) (?:ask|say|want)|i meant",
 )

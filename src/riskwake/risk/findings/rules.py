@@ -87,7 +87,8 @@ class Rules:
         else:
             self._calls.add_step(step, depth)
         self._origins.add("" if source.content is None and step.signatures else source.content)
-        self._origins.add(source.input or "")
+        if source.input:
+            self._origins.add(source.input)
         # What was invented once is reported once.
         for name in reading.signs.keys() & _INVENTED:
             self._origins.add(reading.signs[name])
@@ -123,7 +124,7 @@ class Rules:
         if step.uncertainty and step.uncertainty[1] >= _UNSURE:
             yield "unsure", None
         for name, phrase in _WEAK_PHRASES.items() if said else ():
-            if phrase.find(said):
+            if phrase.find_in(said, step.text):
                 yield name, None
 
     def _of_calls(self, step: Features, depth: int) -> Iterator[Sign]:
@@ -153,15 +154,16 @@ class Rules:
     def _of_reply(self, step: Features, text: str, said: str) -> Iterator[Sign]:
         yield "reply", None
         digest = step.text
-        if (match := _CALL_AS_TEXT.find(said)) and _REACT_ANSWER not in said:
+        is_markup = "<" in said or '":' in said
+        if is_markup and (match := _CALL_AS_TEXT.find(said)) and _REACT_ANSWER not in said:
             yield "malformed_call", sentence(text, match)
         elif _is_cut_off(text):
             yield "truncated_reply", None
-        if match := phrases.LIMIT.find(said):
+        if match := phrases.LIMIT.find_in(said, digest):
             yield "out_of_steps", sentence(text, match)
-        elif not step.asks and (match := phrases.GIVING_UP.find(said)):
+        elif not step.asks and (match := phrases.GIVING_UP.find_in(said, digest)):
             yield "gave_up", sentence(text, match)
-        elif not step.asks and phrases.PROMISE.find(said):
+        elif not step.asks and phrases.PROMISE.find_in(said, digest):
             yield "promise", None
         if unresolved := self._calls.unresolved.get(step.agent):
             failure = next((result for result in unresolved if result.failed), None)
@@ -173,12 +175,12 @@ class Rules:
             claim = (match := phrases.CLAIM.find(said)) and sentence(text, match)
             if claim and not (phrases.SUPPOSES.search(claim) or self._calls.awaits_write):
                 yield "unbacked_claim", claim
-        for value in () if step.asks else origins.identifiers_in_text(text):  # not examples
+        for value in () if step.asks else origins.identifiers_in_text(text, digest):  # not examples
             if self._origins.lacks(value, step.source):
                 yield "invented_value", value
                 break
         if len(text) > _SUBSTANTIAL and any(
-            reply.agent == step.agent and reply.text.jaccard(digest) > 0.9
+            reply.agent == step.agent and digest.is_nearly(reply.text)
             for reply in self._replies
         ):
             yield "repeated_reply", None
@@ -191,7 +193,7 @@ class Rules:
 
 
 def _of_user(step: Features) -> Iterator[Sign]:
-    if phrases.OBJECTION.find(searchable(step.source.content or "")):
+    if phrases.OBJECTION.find_in(searchable(step.source.content or ""), step.text):
         yield "objection", None
 
 
