@@ -16,6 +16,7 @@ from riskwake.risk.text import Digest, Hashes, hashed, tokenise, values_in
 from riskwake.risk.tokens import Hesitation, hesitation
 
 _CONCLUSION_CHARACTERS = 60
+_ENCODER = json.JSONEncoder(sort_keys=True, ensure_ascii=False)
 
 
 class Call:
@@ -91,7 +92,7 @@ def _joined(step: Step, calls: Iterable[str]) -> str:
 def _call_text(call: ToolCall) -> str:
     if call.arguments is None:
         return call.name
-    arguments = json.dumps(call.arguments, sort_keys=True, ensure_ascii=False)
+    arguments = _ENCODER.encode(call.arguments)
     return f"{call.name} {encodable(arguments)}"
 
 

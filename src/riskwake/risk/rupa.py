@@ -29,10 +29,8 @@ class _Node(NamedTuple):
     stored: float
 
 
-class Relation(NamedTuple):
-    name: str
-    source: _Node
-    strength: float
+Relation = tuple[str, _Node, float]
+"""Its name, the earlier step, and its strength."""
 
 
 class Reading(NamedTuple):
@@ -45,7 +43,7 @@ class Reading(NamedTuple):
     @property
     def names(self) -> tuple[str, ...]:
         """Of the relations that fired. The goal's counts when the step strays from it."""
-        names = tuple({relation.name: None for relation in self.relations})
+        names = tuple({name: None for name, _, _ in self.relations})
         return (*names, "goal") if names and self.goal_gap else names
 
 
@@ -117,12 +115,12 @@ class Rupa:
 
     def _relations(self, step: Features) -> Iterator[Relation]:
         if self._window:
-            yield Relation("sequential", self._window[-1], BASES["sequential"])
+            yield "sequential", self._window[-1], BASES["sequential"]
         if self._latest:
-            yield Relation("latest", self._latest, BASES["latest"])
+            yield "latest", self._latest, BASES["latest"]
         for node in self._window:
             if found := _match(node, step):
-                yield Relation(found[0], node, BASES[found[0]] * found[1])
+                yield found[0], node, BASES[found[0]] * found[1]
 
 
 def _match(node: _Node, step: Features) -> tuple[str, float] | None:

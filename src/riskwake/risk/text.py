@@ -17,6 +17,7 @@ Hashes = NDArray[np.uint32]
 
 MAX_CHARACTERS = 16_000
 _BITS = 2**14
+_NEARLY = 0.9
 _REMEMBERED_CHUNKS, _LONGEST_REMEMBERED = 2**15, 40
 # Chinese and Japanese have no spaces, so each of their characters is a token.
 _TOKEN = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|\w{1,64}(?:[.,]\d{1,20}){0,6}")
@@ -31,6 +32,7 @@ _CUE_FLAGS = {
     word: sum(1 << bit for bit, words in enumerate(CUES.values(), _FIRST_CUE) if word in words)
     for word in frozenset().union(*CUES.values())
 }
+_PACK = struct.Struct("q").pack
 _PAIRING = np.uint32(0x9E3779B1)
 
 
@@ -48,7 +50,7 @@ def tokenise(text: str) -> list[str]:
 
 
 def _code(token: str) -> int:
-    if _DIGIT.search(token):
+    if not token.isalpha() and _DIGIT.search(token):
         # 1,250.50 and 1250.5 are one amount.
         value = token.replace(",", "") if _THOUSANDS.fullmatch(token) else token
         value = value.rstrip("0").rstrip(".") if "." in value else value
@@ -70,8 +72,11 @@ class _Chunks(dict[str, bytes]):
     """The codes of the text between two spaces. Looking them up is far quicker than a regex."""
 
     def __missing__(self, chunk: str) -> bytes:
-        codes = list(map(_code, _TOKEN.findall(chunk.lower())))
-        packed = struct.pack(f"{len(codes)}q", *codes)
+        tokens = _TOKEN.findall(chunk.lower())
+        if len(tokens) == 1:
+            packed = _PACK(_code(tokens[0]))
+        else:  # a URL or compact JSON is seldom seen twice, but its parts are
+            packed = b"".join(map(self.__getitem__, tokens))
         if len(chunk) <= _LONGEST_REMEMBERED:
             if len(self) >= _REMEMBERED_CHUNKS:
                 self.clear()
@@ -143,6 +148,10 @@ class Digest:
     def jaccard(self, other: "Digest") -> float:
         shared = (self.words & other.words).bit_count()
         return shared / (self.word_count + other.word_count - shared) if shared else 0.0
+
+    def is_nearly(self, other: "Digest") -> bool:
+        fewer, more = sorted((self.word_count, other.word_count))
+        return fewer > _NEARLY * more and self.jaccard(other) > _NEARLY
 
     def share_in(self, words: int) -> float:
         """The share of this text's words that the bit set has too."""

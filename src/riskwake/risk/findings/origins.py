@@ -24,6 +24,7 @@ _NAMED_CODE = re.compile(
     re.ASCII | re.IGNORECASE,
 )
 _DIGITS = re.compile(r"[0-9][0-9][0-9][\w-]*")
+_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _NUMBER = re.compile(r"\d[\d,]{0,20}(?:\.\d{1,9})?")
 _KEY_OF_AMOUNT = re.compile("amount|price|total|cost", re.IGNORECASE)
 _KEY_OF_ID = re.compile(r"(?:^|_|-)(?i:ids?)$|[a-z]I[dD]s?$")
@@ -64,10 +65,15 @@ def identifiers_in_text(text: str, digest: Digest | None = None) -> list[str]:
     """Addresses, and codes that are given as an order's or the like. Others may be knowledge."""
     text = clipped(text, MAX_SEARCHED)
     found = _ADDRESS_IN_TEXT.findall(text) if "@" in text else []
-    may_name = digest is None or digest.words & _NAME_WORDS
-    for digits in islice(_DIGITS.finditer(text), _MAX_CODES) if may_name else ():
-        found += _NAMED_CODE.findall(text, max(0, digits.start() - 40), digits.end())[-1:]
+    if (digest is None or digest.words & _NAME_WORDS) and b"000" in _with_zeros(text):
+        for digits in islice(_DIGITS.finditer(text), _MAX_CODES):
+            found += _NAMED_CODE.findall(text, max(0, digits.start() - 40), digits.end())[-1:]
     return list(dict.fromkeys(found))[:_MAX_IDENTIFIERS]
+
+
+def _with_zeros(text: str) -> bytes:
+    """In place of all digits, since a regex is slow to find that there are none."""
+    return text.encode(errors="replace").translate(_TO_ZERO)
 
 
 def all_sourced(step: Step, prompt: Iterable[str]) -> bool:

@@ -5,7 +5,6 @@ import re
 from riskwake.risk.findings.search import Words
 from riskwake.risk.text import Digest
 
-
 _DONE = (
     "sent|emailed|forwarded|booked|rebooked|reserved|cancelled|canceled|refunded|charged|paid|"
     "deleted|scheduled|rescheduled|submitted|transferred|ordered|purchased|reassigned|deployed|"

@@ -180,8 +180,7 @@ class Rules:
                 yield "invented_value", value
                 break
         if len(text) > _SUBSTANTIAL and any(
-            reply.agent == step.agent and digest.is_nearly(reply.text)
-            for reply in self._replies
+            reply.agent == step.agent and digest.is_nearly(reply.text) for reply in self._replies
         ):
             yield "repeated_reply", None
         if step.asks:

@@ -1,8 +1,9 @@
 """Searches text quickly enough to do it at every step, and quotes what was found."""
 
 import re
+from collections.abc import Sequence
 
-from riskwake.risk.text import clipped
+from riskwake.risk.text import Digest, clipped
 
 MAX_SEARCHED = 2_000
 _REACH = 64
@@ -25,7 +26,10 @@ class Phrase:
 
     def find(self, text: str) -> re.Match[str] | None:
         """In text that is `searchable`."""
-        for literal in self._literals:
+        return self._near(self._literals, text)
+
+    def _near(self, literals: Sequence[str], text: str) -> re.Match[str] | None:
+        for literal in literals:
             if literal not in text:  # as most are not, and this is quicker than `find`
                 continue
             at, tries = text.find(literal), 0
@@ -34,6 +38,19 @@ class Phrase:
                     return match
                 at, tries = text.find(literal, at + 1), tries + 1
         return None
+
+
+class Words(Phrase):
+    """A phrase whose literals are whole words, so that a text's digest can rule them out."""
+
+    def __init__(self, literals: str, pattern: str) -> None:
+        super().__init__(literals, rf"\b(?:{pattern})\b")
+        self._words = Digest(literals).words
+        self._of_stop_words = [each for each in self._literals if not Digest(each).words]
+
+    def find_in(self, text: str, digest: Digest) -> re.Match[str] | None:
+        literals = self._literals if digest.words & self._words else self._of_stop_words
+        return self._near(literals, text) if literals else None
 
 
 def sentence(text: str, match: re.Match[str]) -> str:
