@@ -27,7 +27,7 @@ from riskwake.formats.otlp.span import Span
 from riskwake.formats.span_file import recordings_of
 from riskwake.risk.scorer import RiskModel
 
-PER_RUN, PER_BATCH, TEXT_BYTES = 20, 500, 1000
+PER_RUN, PER_BATCH, TEXT_BYTES, PARTS = 20, 500, 1000, 4
 HEADERS = {"content-type": "application/x-protobuf"}
 
 
@@ -75,6 +75,18 @@ def _messages(role: str, text: str) -> str:
 def batches(runs: list[list[Span]]) -> list[bytes]:
     flat = [span for run in runs for span in run]
     return [protobuf.encode(flat[n : n + PER_BATCH]) for n in range(0, len(flat), PER_BATCH)]
+
+
+def in_parts(runs: list[list[Span]]) -> list[list[Span]]:
+    """The same spans, so ordered that each run is spread over several batches."""
+    size = PER_RUN // PARTS
+    together = PER_BATCH // size
+    return [
+        run[start : start + size]
+        for first in range(0, len(runs), together)
+        for start in range(0, PER_RUN, size)
+        for run in runs[first : first + together]
+    ]
 
 
 def floor(bodies: list[bytes], path: Path) -> float:
@@ -149,7 +161,12 @@ def main() -> None:
     parser.add_argument("--spans", type=int, default=40_000)
     count = parser.parse_args().spans // PER_RUN * PER_RUN
     foreign = foreign_runs(count // PER_RUN)
-    for name, runs in (("foreign", foreign), ("watched", list(map(as_watched, foreign)))):
+    loads = {
+        "Foreign": foreign,
+        f"Foreign, each run in {PARTS} parts": in_parts(foreign),
+        "Watched": list(map(as_watched, foreign)),
+    }
+    for name, runs in loads.items():
         bodies = batches(runs)
         with tempfile.TemporaryDirectory() as folder, server(f"{folder}/runs.db") as started:
             client, ready = started
@@ -161,7 +178,7 @@ def main() -> None:
             assert gauge(client, 'riskwake_spans_total{result="stored"}') == count
             least = floor(bodies, Path(folder, "floor.db"))
         print(
-            f"{name} spans per CPU-second: {count / spent:,.0f}; floor {count / least:,.0f}; "
+            f"{name}: {count / spent:,.0f} spans per CPU-second; floor {count / least:,.0f}; "
             f"ratio {least / spent:.2f}. Ready in {ready:.1f} s, at {idle / 2**20:.0f} MiB."
         )
     with tempfile.TemporaryDirectory() as folder, server(f"{folder}/runs.db") as (client, _):

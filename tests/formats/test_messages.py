@@ -18,6 +18,7 @@ from langchain_core.messages import (
 from mangling import mangled
 from traffic import Trace
 
+from riskwake.formats.dialects import chat
 from riskwake.formats.files import read_recordings
 from riskwake.formats.span_file import recordings_of
 from riskwake.model.errors import InputError
@@ -269,6 +270,11 @@ def test_mini_swe_agents_commands_are_calls_of_its_shell():
     messages = [{"role": role, "content": text} for role, text in said]
     (recording,) = read({"trajectory_format": "mini-swe-agent-1", "info": {}, "messages": messages})
     assert recording.steps[-1].answers.signature == 'bash({"command": "ls"})'
+
+
+def test_a_tools_data_that_looks_like_parts_is_kept():
+    data = [{"document": "terms.pdf"}, {"image": {"width": 3}}]
+    assert json.loads(chat.turns({"role": "tool", "content": data})[0].text) == data
 
 
 def test_unknown_roles_and_nameless_calls_fail_no_file():

@@ -71,10 +71,11 @@ def test_the_docs_name_exactly_the_attributes_that_are_written():
         outcome=Outcome(success=True, source="check", score=1),
     )
     known = {"input": "x", "answers": ToolCall(name="t"), "signals": Signals()}
+    known |= {"sourced": True, "earlier_turns": True}
     step = Step(id="s", order=0, agent="a", edges=[Edge(parent="p")], **known)
     (scores,) = assess(RiskModel(), None, [step])
     scores = scores.replace(**{name: 0.5 for name, value in scores if value is None})
-    scores = scores.replace(findings=(Finding(rule="r", message="m"),))
+    scores = scores.replace(findings=(Finding(rule="r", message="m"),), unusual=True)
     written = {*spans.step_attributes(run, step, scores), *spans.run_attributes(run)}
     written |= {spans.FEEDBACK, spans.LABEL, spans.REVIEW, spans.ATTENTION}
 

@@ -25,7 +25,8 @@ def assert_is_the_run(recording):
         ("price", {"item": "lamp"}),
     ]
     price, stock = sorted(results, key=lambda step: step.agent)
-    assert (stock.kind, stock.content, stock.error) == ("tool", "17 lamps are left", None)
+    assert (stock.kind, stock.error) == ("tool", None)
+    assert stock.content in ("17 lamps are left", '{"result": "17 lamps are left"}')  # ADK wraps it
     assert (price.answers.id, bool(price.error), bool(price.content)) == ("call_price", True, True)
     assert [edge.parent for edge in (*price.edges, *stock.edges)] == [asks.id] * 2
     assert {edge.parent for edge in answer.edges} == {asks.id, price.id, stock.id}

@@ -42,6 +42,7 @@ _SCORES = {
     for name in Assessment.model_fields
     if name not in ("id", "agent", "kind", "findings")
 }
+_RARE_FLAGS = (_STEP_FIELDS["sourced"], _STEP_FIELDS["earlier_turns"], _SCORES["unusual"])
 _UNREPORTED = -1.0  # an attribute's array cannot hold a null
 
 
@@ -101,8 +102,11 @@ def step_attributes(run: Run, step: Step, assessment: Assessment) -> dict[str, A
             _UNREPORTED if edge.acceptance is None else edge.acceptance for edge in step.edges
         ]
     attributes["gen_ai.operation.name"] = _operation(step)
-    attributes.update((key, getattr(assessment, name)) for name, key in _SCORES.items())
-    attributes.update((key, getattr(step, name)) for name, key in _STEP_FIELDS.items())
+    for fields, keys in ((vars(assessment), _SCORES), (vars(step), _STEP_FIELDS)):
+        attributes |= {key: fields[name] for name, key in keys.items()}
+    for key in _RARE_FLAGS:  # each attribute costs the app's SDK some microseconds
+        if not attributes[key]:
+            del attributes[key]
     return _present(attributes | _identity(run))
 
 

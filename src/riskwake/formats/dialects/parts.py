@@ -145,7 +145,8 @@ def _is_part(part: Any) -> bool:
         return False
     kind, fields = _typed(part)
     if "type" not in part and len(part) == 1:
-        return next(iter(part)) in _KEYS
+        has_media = first(fields, "source", "data", "file_uri", "fileUri") is not None
+        return next(iter(part)) in _KEYS and (has_media or kind not in _MEDIA)
     if kind in _TEXTS:
         return "type" in part and not part.keys().isdisjoint(("text", "content", "refusal"))
     if kind in _MEDIA:

@@ -1,5 +1,6 @@
 """Takes in foreign spans: finds their runs, assembles each, and scores what has changed."""
 
+import math
 import random
 from collections import OrderedDict, defaultdict
 from collections.abc import Collection, Sequence
@@ -42,12 +43,18 @@ class _Open:
     connector: Connector = field(default_factory=Connector)
     specs: dict[AgentSpec, str] = field(init=False)
     """The key of the span that holds each."""
+    asked_ns: float = math.inf
+    """When the earliest span that is known to have a task began."""
 
     def __post_init__(self) -> None:
         self.specs = {span.spec: key for key, span in self.spans.items() if span.spec}
 
     def add(self, span: Observation) -> Observation:
-        """Every model call repeats its agent's instructions, which are kept once."""
+        """Every model call repeats its agent's instructions and its task, which are kept once."""
+        if span.task and span.role == "model" and span.parent_id:
+            if span.started_ns > self.asked_ns:
+                span.task = None
+            self.asked_ns = min(self.asked_ns, span.started_ns)
         if span.spec and (holder := self.specs.setdefault(span.spec, span.key)) != span.key:
             span = span.replace(spec=None, spec_from=holder)
         self.spans[span.key] = span
