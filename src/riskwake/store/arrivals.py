@@ -85,10 +85,12 @@ class Arrivals:
         return lookup.judged(self._connection, names)
 
     def adopt_feedback(self, states: Mapping[str, RunState]) -> None:
-        """Gives these runs any feedback that came before them, under an external id."""
+        """Gives these runs any feedback that came before them, and takes what a repair answered."""
         stated = [state.run for state in states.values() if state.run]
         for run_id, outcome in rows.adopt_feedback(self._connection, stated).items():
             states[run_id].feedback = outcome
+        for run_id in rows.drop_answered_feedback(self._connection, stated):
+            states[run_id].feedback = None
 
     def run_states(self, run_ids: Collection[str]) -> dict[str, RunState]:
         found = {run_id: RunState(run_id) for run_id in run_ids}
@@ -172,8 +174,8 @@ class Arrivals:
     def write_label(self, run_id: str, label: Label) -> None:
         rows.write_labels(self._connection, [(run_id, label)])
 
-    def write_feedback(self, run_id: str, outcome: Outcome) -> None:
-        rows.write_feedback(self._connection, run_id, outcome)
+    def write_feedback(self, run_id: str, outcome: Outcome, given_ns: int = 0) -> None:
+        rows.write_feedback(self._connection, run_id, outcome, given_ns)
 
     def write_review(self, state: RunState, review: Review) -> None:
         review_rows.write(self._connection, state.run or Run(id=state.run_id), review)

@@ -44,7 +44,10 @@ def conclude(batch: Batch, state: RunState, profiles: ProfileCache) -> None:
         state.progress = state.progress.replace(steps_announced=len(steps))
     # An app that wrote its run straight to this store has announced what it knew of it.
     came_as_spans = state.progress.spans or state.progress.reported_ns or not run.attempts
+    again = run.reopened is not None and first_time(state, f"repair {len(run.attempts)}")
     if came_as_spans and first_time(state, run.status):
+        batch.events.append(RunEnded(judged.replace(reopened=None)))  # all of it is news
+    elif came_as_spans and again:
         batch.events.append(RunEnded(judged))
     news = came_as_spans or run.outcome is None or run.outcome.success
     if failed and news and first_time(state, "failed"):

@@ -75,7 +75,7 @@ def _take(batch: Batch, state: RunState, report: Report) -> None:
         case Outcome() if prevails(
             says, state.feedback or (state.run.outcome if state.run else None)
         ):
-            batch.store.write_feedback(state.run_id, says)
+            batch.store.write_feedback(state.run_id, says, report.sent_ns)
             state.feedback = says
             if state.run:
                 batch.events.append(FeedbackGiven(state.run.replace(outcome=says)))
