@@ -1,1 +1,23 @@
-"""The adapter for Microsoft Agent Framework."""
+"""riskwake for Microsoft Agent Framework. docs/agent-framework.md says how it works."""
+
+from typing import Any
+
+from agent_framework import BaseAgent, Workflow
+
+from riskwake.adapter import Examination, Watcher
+from riskwake_agent_framework.app import watched
+from riskwake_agent_framework.examine import examine
+
+
+class AgentFrameworkAdapter:
+    def accepts(self, target: object) -> bool:
+        return isinstance(target, BaseAgent | Workflow)
+
+    def watch(self, target: Any, watcher: Watcher) -> Any:
+        return watched(target, watcher)
+
+    def examine(self, target: Any) -> Examination:
+        return examine(target)
+
+
+adapter = AgentFrameworkAdapter()

@@ -1,0 +1,68 @@
+"""One execution of an agent that is called by itself."""
+
+import copy
+from functools import partial
+from typing import Any
+
+from agent_framework import AgentResponseUpdate, Content, normalize_messages
+
+from riskwake.adapter import Watcher
+from riskwake.recover.calling import Awaiting
+from riskwake.replay.journal import Journal
+from riskwake_agent_framework.execution import Execution, Invocation
+from riskwake_agent_framework.messages import words
+from riskwake_agent_framework.parts import name_of
+
+_ANSWERS = ("function_approval_response", "function_result", "computer_tool_result")
+
+
+class AgentExecution(Execution):
+    @classmethod
+    async def open(cls, watcher: Watcher, of: Invocation) -> "AgentExecution":
+        session, messages = of.options.get("session"), normalize_messages(of.input)
+        last = messages[-1].contents if messages else ()
+        answers = [_request_id(content) for content in last if content.type in _ANSWERS]
+        # An app without a session passes the whole conversation, of which the end is new.
+        start = max((i + 1 for i, m in enumerate(messages[:-1]) if m.role != "user"), default=0)
+        of.said = words(messages[start:])
+        options = {**of.app.default_options, **(of.options.get("options") or {})}
+        begin = partial(
+            watcher.open,
+            of.input,
+            task=of.said or None,
+            thread_id=session.session_id if session else None,
+            metadata=options.get("metadata"),
+        )
+        of.call = await Awaiting().offload(partial(begin, resumes=answers)) if answers else begin()
+        execution = cls(of)
+        execution.name = name_of(of.app)
+        return execution
+
+    @property
+    def replayable(self) -> bool:  # type: ignore[override]
+        """A copy of its session will do, unless an agent inside a tool has used one too."""
+        return len(self.of.sessions.at_start) <= 1
+
+    async def arguments(self, journal: Journal) -> dict[str, Any]:
+        journal.agent, session = self.name, self.of.options.get("session")
+        if session is None or not journal.recorder.recovers:
+            return {}
+        if not self.in_background:
+            self.of.sessions.add(session)
+            return {}
+        self.of.sessions.at_start[session].restore(into=(own := copy.copy(session)))
+        return {"session": own}
+
+    async def pause_mark(self) -> str | None:
+        return next(map(_request_id, self.output.user_input_requests), None) if self.output else None
+
+    def is_ending(self, chunk: Any) -> bool:
+        return bool(chunk.user_input_requests)
+
+    def notice(self, details: dict[str, Any]) -> AgentResponseUpdate:
+        return AgentResponseUpdate(additional_properties={"riskwake": "withdrawn", **details})
+
+
+def _request_id(content: Content) -> str:
+    """The same for a request and for its answer."""
+    return str(content.id if "approval" in content.type else content.call_id or content.id)

@@ -1,0 +1,138 @@
+"""The watched app: another face on the same agent or workflow, whose calls are runs."""
+
+import asyncio
+import functools
+import weakref
+from collections.abc import AsyncGenerator
+from contextlib import AbstractContextManager, ExitStack, aclosing
+from dataclasses import dataclass
+from typing import Any
+
+from agent_framework import ResponseStream, Workflow, WorkflowAgent, WorkflowException
+
+from riskwake.adapter import InputError, Watcher
+from riskwake.replay.journal import Journal
+from riskwake_agent_framework.agents import AgentExecution
+from riskwake_agent_framework.execution import Execution, Invocation
+from riskwake_agent_framework.executors import runner_of, watching_executors
+from riskwake_agent_framework.hooks import watching
+from riskwake_agent_framework.parts import takes_middleware, workflows_in
+from riskwake_agent_framework.sessions import sessions_of
+from riskwake_agent_framework.workflows import WorkflowExecution
+
+_BUSY = "Workflow is already running; concurrent runs are not allowed on the same instance."
+
+
+@dataclass
+class _Watch:
+    watcher: Watcher
+    base: Any
+    running: "tuple[weakref.ref[Any], asyncio.Event] | None" = None
+    """A workflow's stream in progress, and the event of its end."""
+
+    def __deepcopy__(self, memo: object) -> "_Watch":
+        return _Watch(self.watcher, self.base)
+
+
+def watcher_of(app: object) -> Watcher | None:
+    watch: _Watch | None = getattr(app, "_riskwake_watch", None)
+    return watch.watcher if watch else None
+
+
+def why_unwatchable(app: Any) -> str | None:
+    if isinstance(app, WorkflowAgent):
+        return "watch the workflow, and call as_agent() on the result"
+    if isinstance(app, Workflow):
+        return None if all(map(runner_of, workflows_in(app))) else "it does not run in this process"
+    return None if takes_middleware(app) else "it has no chat client that takes middleware"
+
+
+def watched(app: Any, watcher: Watcher) -> Any:
+    if reason := why_unwatchable(app):
+        raise InputError(f"cannot watch this {type(app).__name__}: {reason}")
+    base: Any = app._riskwake_watch.base if watcher_of(app) else type(app)
+    view: Any = object.__new__(_watched_class(base))
+    view.__dict__ = app.__dict__  # one state, whichever of the two is called
+    view._riskwake_watch = _Watch(watcher, base)
+    return view
+
+
+@functools.lru_cache(maxsize=256)
+def _watched_class(base: Any) -> type:
+    first = "message" if issubclass(base, Workflow) else "messages"
+
+    @functools.wraps(base.run, updated=())
+    def run(self: Any, input: Any = None, /, **options: Any) -> Any:
+        input = options.pop(first, input)
+        own_run = functools.partial(base.run, self)
+        of = Invocation(app=self, run=own_run, input=input, options=options)
+        stream: ResponseStream[Any, Any] = ResponseStream(
+            _drive(self._riskwake_watch, of, lambda: handle), finalizer=lambda _: of.output
+        )
+        handle = weakref.ref(stream)
+        return stream if of.streams else stream.get_final_response()
+
+    members = {name: getattr(base, name) for name in ("__module__", "__qualname__", "__doc__")}
+    members |= {"__slots__": ("_riskwake_watch",), "run": run}
+    subclass: type = type(base)(base.__name__, (base,), members)
+    return subclass
+
+
+def _hooks(app: Any) -> AbstractContextManager[None]:
+    return watching_executors(app) if isinstance(app, Workflow) else watching([app])
+
+
+async def _drive(watch: _Watch, of: Invocation, handle: Any) -> AsyncGenerator[Any, None]:
+    watcher, execution = watch.watcher, None
+    with ExitStack() as stack:
+        host = Journal.joined_by(watcher.settings)
+        if host is None and isinstance(of.app, Workflow):
+            await _reserve(watch, handle(), stack)
+        if host is None:
+            await watcher.ready()
+        with watcher.contained():
+            stack.enter_context(_hooks(of.app))
+            if host is None:
+                kind = WorkflowExecution if isinstance(of.app, Workflow) else AgentExecution
+                execution = await kind.open(watcher, of)
+            else:
+                _join(host, of)
+        stack.callback(of.sessions.close)
+        async with aclosing(_chunks(of, execution)) as chunks:
+            async for chunk in chunks:
+                yield chunk
+
+
+def _chunks(of: Invocation, execution: Execution | None) -> AsyncGenerator[Any, None]:
+    return _plain(of) if execution is None else of.call.astream(execution)
+
+
+async def _plain(of: Invocation) -> AsyncGenerator[Any, None]:
+    result = of.run(of.input, **of.options)
+    if not of.streams:
+        of.output = await result
+        return
+    async with result:
+        async for chunk in result:
+            yield chunk
+        of.output = await result.get_final_response()
+
+
+async def _reserve(watch: _Watch, stream: "weakref.ref[Any]", stack: ExitStack) -> None:
+    """Between executions a workflow is idle, but not free for another call."""
+    while watch.running is not None and not watch.running[1].is_set():
+        if watch.running[0]() is not None:
+            raise WorkflowException(_BUSY)
+        await watch.running[1].wait()  # its consumer has dropped it, and the loop is closing it
+    watch.running = stream, asyncio.Event()
+    stack.callback(watch.running[1].set)
+
+
+def _join(host: Journal, of: Invocation) -> None:
+    """A watched app inside another's run is part of that run, whose rollback must reach its state."""
+    recorder = host.recorder
+    if isinstance(of.app, Workflow):
+        if not host.frame.resumable or sessions_of(recorder) is None:
+            recorder.unsound = "a workflow was run by hand inside it, and its state is not restored"
+    elif of.options.get("session") is not None and sessions_of(recorder) is None:
+        recorder.unsound = "an agent was given a session, which this framework cannot restore"

@@ -1,0 +1,199 @@
+"""What an agent's execution and a workflow's share: the input, the sessions and the stream.
+
+A rollback puts all back as it was before the call, and makes the same call again.
+"""
+
+from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from agent_framework import ResponseStream
+
+from riskwake.adapter import AttemptEnded, Call
+from riskwake.replay.copies import USED_UP, Copy
+from riskwake.replay.execution import JournalExecution
+from riskwake.replay.journal import Journal
+from riskwake_agent_framework.executors import record_error
+from riskwake_agent_framework.sessions import SavedSession, Sessions
+
+_SHARED = "another call used the same session meanwhile"
+
+
+@dataclass(kw_only=True)
+class Invocation:
+    """What all the executions of one call share."""
+
+    app: Any
+    run: Callable[..., Any]
+    """The app's own method."""
+    input: Any
+    options: dict[str, Any]
+    call: Call = field(init=False)
+    said: Any = None
+    """The input in words, for its step."""
+    first_steps: Sequence[str] = ()
+    kept_input: Copy[Any] | None = None
+    sessions: Sessions = field(default_factory=Sessions)
+    latest: "Execution | None" = None
+    """The one that left the app's state as it is."""
+    output: Any = None
+    """Of the one that stands."""
+
+    @property
+    def streams(self) -> bool:
+        return bool(self.options.get("stream"))
+
+
+class Execution(JournalExecution):
+    name = ""
+    """For the step of an error that no agent's call raised."""
+
+    def __init__(self, invocation: Invocation) -> None:
+        super().__init__()
+        self.of = invocation
+        self.is_first, self.in_background = True, False
+        self._begin()
+
+    def _begin(self) -> None:
+        self._attempt = 0
+        self._shown: list[Any] = []
+        self._chunks: list[Any] = []
+        """All that the app streamed, if it may have to be sent later."""
+        self._unsent: list[Any] = []
+        self._left: list[SavedSession] | None = None
+        """The sessions as this execution left them, once a later one has changed them."""
+
+    async def arguments(self, journal: Journal) -> dict[str, Any]:
+        """Saves the app's state before a first run, or restores it. Returns options to replace."""
+        raise NotImplementedError
+
+    async def step_aside(self) -> None:
+        """Saves the app's state, before a re-run changes it."""
+        self._left = self.of.sessions.save()
+
+    async def reinstate(self) -> None:
+        for saved in (*self.of.sessions.at_start.values(), *(self._left or ())):
+            saved.restore()
+
+    async def pause_mark(self) -> str | None:
+        """Names what the app waits for, if it has stopped for a person."""
+        raise NotImplementedError
+
+    def is_ending(self, chunk: Any) -> bool:
+        """Whether a consumer would act on it, so that it must wait until this attempt stands."""
+        return False
+
+    def update_in(self, chunk: Any) -> Any:
+        return chunk
+
+    def notice(self, details: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    async def run(self, journal: Journal) -> AsyncGenerator[Any, None]:
+        of, recorder = self.of, journal.recorder
+        self._attempt = recorder.number
+        input, options = await self._prepare(journal)
+        try:
+            with journal.speaking():
+                result = of.run(input, **options)
+                if not of.streams:
+                    self.output = await result
+            if of.streams:
+                async with result:
+                    async for chunk in _pulled(result, journal):
+                        if recorder.recovers:
+                            self._chunks.append(chunk)
+                        if recorder.recovers and (recorder.settings.holds or self.is_ending(chunk)):
+                            self._unsent.append(chunk)
+                        else:
+                            self._shown += [chunk] if recorder.recovers else []
+                            yield chunk
+                    with journal.speaking():
+                        self.output = await result.get_final_response()
+        except Exception as error:
+            record_error(journal, self.name, error)
+            raise
+        with recorder.observing():
+            if mark := await self.pause_mark():
+                self.paused = True
+                if not self.in_background:
+                    of.call.mark_pause(mark)
+
+    def obstacle(self) -> str | None:
+        if self.of.kept_input is not None and not self.of.kept_input.faithful:
+            return USED_UP
+        return _SHARED if self.of.sessions.shared else None
+
+    def fork(self, redo: Collection[str], *, background: bool = False) -> Self:
+        forked = super().fork(redo)
+        forked.is_first, forked.in_background = False, background
+        forked._begin()
+        return forked
+
+    def withdrawal(self) -> Iterable[Any]:
+        """All that it has shown goes, and the next attempt streams from its start."""
+        shown, self._shown, self._unsent = self._shown, [], self._chunks
+        updates = map(self.update_in, shown)
+        ids = (getattr(u, "message_id", None) or getattr(u, "response_id", None) for u in updates)
+        details = {"attempt": self._attempt, "message_ids": list(dict.fromkeys(filter(None, ids)))}
+        return [self.notice(details)] if shown else []
+
+    async def adopt(self) -> Iterable[Any]:
+        if self._left is not None:
+            if self.of.sessions.shared:
+                raise RuntimeError(_SHARED)
+            await self.reinstate()
+        self.of.output = self.output
+        return self._unsent
+
+    async def _prepare(self, journal: Journal) -> tuple[Any, dict[str, Any]]:
+        of, recorder = self.of, journal.recorder
+        if recorder.recovers and not self.in_background:
+            of.sessions.serve(recorder)
+        with recorder.observing():
+            input = of.input
+            if self.is_first:
+                self._record_input(journal)
+            else:
+                assert of.kept_input is not None
+                input = of.kept_input.restore()
+                if not self.in_background:
+                    await self._take_over()
+            journal.begin_from(of.first_steps)
+            if not self.in_background:
+                of.latest = self
+            return input, of.options | await self.arguments(journal)
+        if self.is_first:
+            return of.input, of.options
+        recorder.ended = recorder.ended or "the app's state could not be restored"
+        raise AttemptEnded(recorder.ended)
+
+    async def _take_over(self) -> None:
+        sessions, latest = self.of.sessions, self.of.latest
+        if sessions.shared:
+            raise RuntimeError(_SHARED)
+        if latest is not None:
+            await latest.step_aside()
+        for saved in sessions.at_start.values():
+            saved.restore()
+
+    def _record_input(self, journal: Journal) -> None:
+        of, recorder = self.of, journal.recorder
+        journal.begin_from(step.id for step in recorder.steps[-1:])  # after a pause
+        of.first_steps = journal.heads
+        if of.said:
+            draft = recorder.draft("user", of.said, kind="user", edges=journal.edges())
+            of.first_steps = [recorder.record(draft).id]
+        if recorder.recovers:
+            of.kept_input = Copy(of.input)
+
+
+async def _pulled(stream: ResponseStream[Any, Any], journal: Journal) -> AsyncGenerator[Any, None]:
+    """The app runs inside the journal, and the stream's consumer outside it."""
+    while True:
+        with journal.speaking():
+            try:
+                chunk = await anext(stream)
+            except StopAsyncIteration:
+                return
+        yield chunk

@@ -1,0 +1,136 @@
+"""Finds the agents that an executor or a tool may run, and what else they hold."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from itertools import islice
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple, TypeGuard, TypeVar
+
+from agent_framework import (
+    AgentExecutor,
+    BaseAgent,
+    ChatMiddlewareLayer,
+    CompactionProvider,
+    ContextProvider,
+    FunctionTool,
+    InMemoryHistoryProvider,
+    RawAgent,
+    Workflow,
+    WorkflowExecutor,
+)
+
+T = TypeVar("T")
+
+_MAX_LOOKED_AT, _MAX_ITEMS = 400, 32
+_IN_SESSION = (ContextProvider.after_run, CompactionProvider.after_run)
+
+
+class Reached(NamedTuple):
+    agents: list[RawAgent[Any]]
+    """Those whose calls can be watched."""
+    acts_unseen: bool
+    """It has an agent that cannot be watched, makes agents as it goes, or calls a tool by hand."""
+
+
+def takes_middleware(agent: object) -> TypeGuard[RawAgent[Any]]:
+    return isinstance(agent, RawAgent) and isinstance(agent.client, ChatMiddlewareLayer)
+
+
+def name_of(agent: BaseAgent) -> str:
+    return agent.name or "agent"  # its id would differ in each process
+
+
+def is_a(value: object, name: str) -> bool:
+    """By name, since the framework's other packages may not be installed."""
+    return any(kind.__name__ == name for kind in type(value).__mro__)
+
+
+def is_frameworks(kind: type | FunctionType) -> bool:
+    return (kind.__module__ or "").startswith("agent_framework")
+
+
+def held(owner: object, kind: type[T]) -> dict[str, T]:
+    """By their type, since the framework does not name them in its API."""
+    return {name: value for name, value in vars(owner).items() if isinstance(value, kind)}
+
+
+def workflows_in(workflow: Workflow) -> Iterator[Workflow]:
+    yield workflow
+    for executor in workflow.get_executors_list():
+        if isinstance(executor, WorkflowExecutor):
+            yield from workflows_in(executor.workflow)
+
+
+def lasting_memories(agent: RawAgent[Any]) -> list[str]:
+    """The context providers that may save a reply where no rollback reaches."""
+    return [
+        provider.source_id
+        for provider in agent.context_providers
+        if type(provider) is not InMemoryHistoryProvider
+        and type(provider).after_run not in _IN_SESSION
+    ]
+
+
+def reached_by(start: object) -> Reached:
+    """Looks through attributes, closures and the globals that code names, nearest first."""
+    if isinstance(start, AgentExecutor) and is_frameworks(type(start)):
+        start = start.agent
+    agents, unseen = [], False
+    found, seen = [start], {id(start)}
+    for value in islice(found, _MAX_LOOKED_AT):
+        if takes_middleware(value):
+            agents.append(value)
+        elif _acts(value):
+            unseen = True
+        else:
+            for part in islice(_parts_of(value, is_start=value is start), _MAX_LOOKED_AT):
+                if id(part) not in seen and not isinstance(part, str | bytes | int | float | None):
+                    seen.add(id(part))
+                    found.append(part)
+    return Reached(agents, unseen or (isinstance(start, AgentExecutor) and not agents))
+
+
+def _acts(value: object) -> bool:
+    if isinstance(value, type):
+        return issubclass(value, BaseAgent)
+    if isinstance(value, FunctionType) and not is_frameworks(value):
+        return "as_agent" in value.__code__.co_names
+    return isinstance(value, BaseAgent | FunctionTool | Workflow) or (
+        not is_frameworks(type(value)) and hasattr(type(value), "create_session")
+    )
+
+
+def _parts_of(value: Any, *, is_start: bool) -> Iterable[Any]:
+    if isinstance(value, dict | list | tuple):
+        return islice(value.values() if isinstance(value, Mapping) else value, _MAX_ITEMS)
+    if isinstance(value, MethodType):
+        return value.__func__, value.__self__
+    if isinstance(value, partial):
+        return value.func, value.args, value.keywords
+    if isinstance(value, FunctionType):
+        return _captured_by(value)
+    package = type(value).__module__.partition(".")[0]
+    is_plumbing = package == "agent_framework" or package in sys.stdlib_module_names
+    if isinstance(value, type | ModuleType) or (is_plumbing and not is_start):
+        return ()
+    methods = () if is_frameworks(type(value)) else vars(type(value)).values()
+    attributes = getattr(value, "__dict__", {}).values()
+    return *attributes, *(method for method in methods if isinstance(method, FunctionType))
+
+
+def _captured_by(function: FunctionType) -> Iterator[Any]:
+    for cell in function.__closure__ or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:  # not assigned yet
+            continue
+    if not function.__globals__.get("__name__", "").startswith("agent_framework"):
+        yield from map(function.__globals__.get, _names_in(function.__code__))
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)

@@ -1,0 +1,104 @@
+"""The sessions that a call's agents use, and how to put them back as they were."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from agent_framework import AgentSession, Message
+
+from riskwake.adapter import Recorder, Snapshot
+from riskwake.replay.journal import Journal
+
+
+class SavedSession:
+    def __init__(self, session: AgentSession) -> None:
+        self.session, self._service_id = session, session.service_session_id
+        self._state = Snapshot(session.state, immutable=(Message,))
+
+    def restore(self, into: AgentSession | None = None) -> None:
+        session = into or self.session
+        session.state, session.service_session_id = self._state.restore(), self._service_id
+
+    def change(self) -> "Change":
+        before, now = self._state.restore(), self.session.state
+        written = {k: v for k, v in now.items() if k not in before or _differ(before[k], v)}
+        removed = [key for key in before if key not in now]
+        return Change(self.session.session_id, self.session.service_session_id, written, removed)
+
+
+class Change(NamedTuple):
+    """What some work did to a session. A re-run that keeps the work does the same."""
+
+    session_id: str
+    service_id: Any
+    written: dict[str, Any]
+    removed: list[str]
+
+    def apply(self, session: AgentSession) -> None:
+        session.state.update(self.written)
+        for key in self.removed:
+            session.state.pop(key, None)
+
+
+class Sessions:
+    """One for each call that may be rolled back."""
+
+    def __init__(self) -> None:
+        self.at_start: dict[AgentSession, SavedSession] = {}
+        self.shared = False
+        """Another call has used one of them meanwhile, and a rollback would undo its work."""
+        self._open = True
+        self._before: WeakKeyDictionary[Journal, list[SavedSession]] = WeakKeyDictionary()
+
+    def serve(self, recorder: Recorder) -> None:
+        _by_recorder[recorder] = self
+
+    def close(self) -> None:
+        self._open = False
+        for session in self.at_start:
+            if _last_users.get(session) is self:
+                del _last_users[session]
+
+    def add(self, session: AgentSession, here: Journal | None = None) -> None:
+        """Call before an agent may change it."""
+        if session not in self.at_start:
+            self.at_start[session] = SavedSession(session)
+            if (other := _last_users.get(session)) is not None and other._open:
+                other.shared = self.shared = True
+            _last_users[session] = self
+        while here is not None:
+            saved = [] if here.frame.resumable else self._before.setdefault(here, [])
+            if not here.frame.resumable and all(each.session is not session for each in saved):
+                saved.append(SavedSession(session))
+            here = here.parent
+
+    def save(self) -> list[SavedSession]:
+        return [SavedSession(session) for session in self.at_start]
+
+    def changes_in(self, here: Journal) -> list[Change]:
+        """By the agents that ran inside a tool or an executor."""
+        return [saved.change() for saved in self._before.pop(here, ())]
+
+    def repeat(self, changes: Iterable[Change]) -> None:
+        for change in changes:
+            for session in self.at_start:
+                if session.session_id == change.session_id:
+                    change.apply(session)
+                    session.service_session_id = change.service_id
+                    break
+
+
+def sessions_of(recorder: Recorder) -> Sessions | None:
+    """None where nothing will be rolled back, and in another framework's run."""
+    return _by_recorder.get(recorder)
+
+
+def _differ(before: Any, now: Any) -> bool:
+    try:
+        return bool(before != now)
+    except (ValueError, RuntimeError):  # arrays and tensors compare element by element
+        return True
+
+
+_by_recorder: WeakKeyDictionary[Recorder, Sessions] = WeakKeyDictionary()
+_last_users: dict[AgentSession, Sessions] = {}
