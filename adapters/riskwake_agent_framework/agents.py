@@ -1,6 +1,8 @@
 """One execution of an agent that is called by itself."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -10,6 +12,8 @@ from riskwake.adapter import Watcher
 from riskwake.recover.calling import Awaiting
 from riskwake.replay.journal import Journal
 from riskwake_agent_framework.execution import Execution, Invocation
+from riskwake_agent_framework.hooks import watching
+from riskwake_agent_framework.memories import DelayedSaves
 from riskwake_agent_framework.messages import words
 from riskwake_agent_framework.parts import name_of
 
@@ -38,10 +42,22 @@ class AgentExecution(Execution):
         execution.name = name_of(of.app)
         return execution
 
-    @property
-    def replayable(self) -> bool:  # type: ignore[override]
-        """A copy of its session will do, unless an agent inside a tool has used one too."""
-        return len(self.of.sessions.at_start) <= 1
+    def _begin(self) -> None:
+        super()._begin()
+        self._saves = DelayedSaves()
+
+    @contextmanager
+    def hooks(self, journal: Journal) -> Iterator[None]:
+        with watching([self.of.app]), ExitStack() as stack:
+            if journal.recorder.recovers:
+                stack.enter_context(self._saves.delaying(journal, self.of.app))
+            try:
+                yield
+            finally:  # a copy of its session will do, if that is all the state that it has
+                self.replayable = len(self.of.sessions.at_start) <= 1 and not self._saves.providers
+
+    async def conclude(self) -> None:
+        await self._saves.save()
 
     async def arguments(self, journal: Journal) -> dict[str, Any]:
         journal.agent, session = self.name, self.of.options.get("session")
@@ -54,7 +70,9 @@ class AgentExecution(Execution):
         return {"session": own}
 
     async def pause_mark(self) -> str | None:
-        return next(map(_request_id, self.output.user_input_requests), None) if self.output else None
+        return (
+            next(map(_request_id, self.output.user_input_requests), None) if self.output else None
+        )
 
     def is_ending(self, chunk: Any) -> bool:
         return bool(chunk.user_input_requests)

@@ -3,17 +3,18 @@
 import asyncio
 import functools
 import weakref
-from collections.abc import AsyncGenerator
-from contextlib import AbstractContextManager, ExitStack, aclosing
+from collections.abc import AsyncGenerator, Callable
+from contextlib import AbstractContextManager, AsyncExitStack, aclosing
 from dataclasses import dataclass
 from typing import Any
 
+import anyio
 from agent_framework import ResponseStream, Workflow, WorkflowAgent, WorkflowException
 
 from riskwake.adapter import InputError, Watcher
 from riskwake.replay.journal import Journal
 from riskwake_agent_framework.agents import AgentExecution
-from riskwake_agent_framework.execution import Execution, Invocation
+from riskwake_agent_framework.execution import Invocation
 from riskwake_agent_framework.executors import runner_of, watching_executors
 from riskwake_agent_framework.hooks import watching
 from riskwake_agent_framework.parts import takes_middleware, workflows_in
@@ -78,33 +79,32 @@ def _watched_class(base: Any) -> type:
     return subclass
 
 
-def _hooks(app: Any) -> AbstractContextManager[None]:
-    return watching_executors(app) if isinstance(app, Workflow) else watching([app])
-
-
-async def _drive(watch: _Watch, of: Invocation, handle: Any) -> AsyncGenerator[Any, None]:
-    watcher, execution = watch.watcher, None
-    with ExitStack() as stack:
-        host = Journal.joined_by(watcher.settings)
-        if host is None and isinstance(of.app, Workflow):
-            await _reserve(watch, handle(), stack)
-        if host is None:
+async def _drive(
+    watch: _Watch, of: Invocation, stream: Callable[[], "weakref.ref[Any]"]
+) -> AsyncGenerator[Any, None]:
+    watcher, execution, is_workflow = watch.watcher, None, isinstance(of.app, Workflow)
+    async with AsyncExitStack() as stack:
+        if (host := Journal.joined_by(watcher.settings)) is not None:
+            with host.recorder.observing():
+                stack.enter_context(_joining(host, of))
+        else:
+            if is_workflow:
+                await _reserve(watch, stream(), stack)
             await watcher.ready()
-        with watcher.contained():
-            stack.enter_context(_hooks(of.app))
-            if host is None:
-                kind = WorkflowExecution if isinstance(of.app, Workflow) else AgentExecution
+            stack.push_async_callback(_conclude, of)
+            with watcher.contained():
+                kind = WorkflowExecution if is_workflow else AgentExecution
                 execution = await kind.open(watcher, of)
-            else:
-                _join(host, of)
-        stack.callback(of.sessions.close)
-        async with aclosing(_chunks(of, execution)) as chunks:
-            async for chunk in chunks:
-                yield chunk
+        chunks = _plain(of) if execution is None else of.call.astream(execution)
+        async for chunk in await stack.enter_async_context(aclosing(chunks)):
+            yield chunk
 
 
-def _chunks(of: Invocation, execution: Execution | None) -> AsyncGenerator[Any, None]:
-    return _plain(of) if execution is None else of.call.astream(execution)
+async def _conclude(of: Invocation) -> None:
+    of.sessions.close()
+    if (execution := of.standing or of.latest) is not None:
+        with anyio.CancelScope(shield=True):
+            await execution.conclude()
 
 
 async def _plain(of: Invocation) -> AsyncGenerator[Any, None]:
@@ -118,7 +118,7 @@ async def _plain(of: Invocation) -> AsyncGenerator[Any, None]:
         of.output = await result.get_final_response()
 
 
-async def _reserve(watch: _Watch, stream: "weakref.ref[Any]", stack: ExitStack) -> None:
+async def _reserve(watch: _Watch, stream: "weakref.ref[Any]", stack: AsyncExitStack) -> None:
     """Between executions a workflow is idle, but not free for another call."""
     while watch.running is not None and not watch.running[1].is_set():
         if watch.running[0]() is not None:
@@ -128,11 +128,13 @@ async def _reserve(watch: _Watch, stream: "weakref.ref[Any]", stack: ExitStack) 
     stack.callback(watch.running[1].set)
 
 
-def _join(host: Journal, of: Invocation) -> None:
-    """A watched app inside another's run is part of that run, whose rollback must reach its state."""
+def _joining(host: Journal, of: Invocation) -> AbstractContextManager[None]:
+    """A watched app inside another's run is part of it, and its rollback must reach both."""
     recorder = host.recorder
     if isinstance(of.app, Workflow):
         if not host.frame.resumable or sessions_of(recorder) is None:
             recorder.unsound = "a workflow was run by hand inside it, and its state is not restored"
-    elif of.options.get("session") is not None and sessions_of(recorder) is None:
+        return watching_executors(of.app)
+    if of.options.get("session") is not None and sessions_of(recorder) is None:
         recorder.unsound = "an agent was given a session, which this framework cannot restore"
+    return watching([of.app])

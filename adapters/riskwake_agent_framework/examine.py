@@ -8,8 +8,8 @@ from agent_framework import FunctionTool, RawAgent, Workflow, WorkflowExecutor
 from riskwake.adapter import Examination
 from riskwake_agent_framework.app import watcher_of, why_unwatchable
 from riskwake_agent_framework.executors import makes_steps
-from riskwake_agent_framework.hooks import memory_obstacle
-from riskwake_agent_framework.parts import lasting_memories, name_of, reached_by, workflows_in
+from riskwake_agent_framework.memories import can_wait, lasting_memories, obstacle
+from riskwake_agent_framework.parts import name_of, reached_by, workflows_in
 from riskwake_agent_framework.request import gives_logprobs, model_name
 from riskwake_agent_framework.tools import nature_of
 
@@ -40,7 +40,7 @@ def examine(app: Any) -> Examination:
                 )
     for agent in agents:  # it grows by those that tools run
         agents += [inner for inner in _note_tools(agent, found) if inner not in agents]
-        _note_agent(agent, found, declared)
+        _note_agent(agent, found, declared, alone=agent is app)
     found.nodes, found.tools = sorted(set(found.nodes)), sorted(set(found.tools))
     return found
 
@@ -59,14 +59,20 @@ def _note_tools(agent: RawAgent[Any], found: Examination) -> list[RawAgent[Any]]
     return inner
 
 
-def _note_agent(agent: RawAgent[Any], found: Examination, declared: Any) -> None:
+def _note_agent(agent: RawAgent[Any], found: Examination, declared: Any, *, alone: bool) -> None:
     given = gives_logprobs(agent.client, agent.default_options)
     asked = found.settings is not None and "logprobs" in found.settings.signals
-    found.models[model_name(agent.client, agent.default_options)] = asked if given is None else given
-    memories = lasting_memories(agent)
-    found.nodes += [name_of(agent), *memories]
-    for source_id in memories:
-        if source_id not in declared:
-            found.obstacle = memory_obstacle(source_id)
+    found.models[model_name(agent.client, agent.default_options)] = (
+        asked if given is None else given
+    )
+    found.nodes.append(name_of(agent))
+    for provider in lasting_memories(agent):
+        found.nodes.append(provider.source_id)
+        if declared.get(provider.source_id) != "repeat" and not (
+            alone and can_wait(agent, provider)
+        ):
+            found.obstacle = obstacle(provider)
     for server in agent.mcp_tools:
-        found.notes.append(f"The tools of the MCP server {server.name} are not known until it runs.")
+        found.notes.append(
+            f"The tools of the MCP server {server.name} are not known until it runs."
+        )

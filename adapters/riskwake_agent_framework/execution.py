@@ -4,12 +4,12 @@ A rollback puts all back as it was before the call, and makes the same call agai
 """
 
 from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager, ExitStack, aclosing
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Self
 
-from agent_framework import ResponseStream
-
-from riskwake.adapter import AttemptEnded, Call
+from riskwake.adapter import AttemptEnded, Call, Recorder
 from riskwake.replay.copies import USED_UP, Copy
 from riskwake.replay.execution import JournalExecution
 from riskwake.replay.journal import Journal
@@ -36,8 +36,8 @@ class Invocation:
     sessions: Sessions = field(default_factory=Sessions)
     latest: "Execution | None" = None
     """The one that left the app's state as it is."""
+    standing: "Execution | None" = None
     output: Any = None
-    """Of the one that stands."""
 
     @property
     def streams(self) -> bool:
@@ -67,6 +67,12 @@ class Execution(JournalExecution):
         """Saves the app's state before a first run, or restores it. Returns options to replace."""
         raise NotImplementedError
 
+    def hooks(self, journal: Journal) -> AbstractContextManager[None]:
+        raise NotImplementedError
+
+    async def conclude(self) -> None:
+        """The call is over, however it ended, and this execution's state is the app's."""
+
     async def step_aside(self) -> None:
         """Saves the app's state, before a re-run changes it."""
         self._left = self.of.sessions.save()
@@ -92,27 +98,16 @@ class Execution(JournalExecution):
     async def run(self, journal: Journal) -> AsyncGenerator[Any, None]:
         of, recorder = self.of, journal.recorder
         self._attempt = recorder.number
-        input, options = await self._prepare(journal)
-        try:
-            with journal.speaking():
-                result = of.run(input, **options)
-                if not of.streams:
-                    self.output = await result
-            if of.streams:
-                async with result:
-                    async for chunk in _pulled(result, journal):
-                        if recorder.recovers:
-                            self._chunks.append(chunk)
-                        if recorder.recovers and (recorder.settings.holds or self.is_ending(chunk)):
-                            self._unsent.append(chunk)
-                        else:
-                            self._shown += [chunk] if recorder.recovers else []
+        with ExitStack() as stack:
+            call = await self._prepare(journal, stack)
+            try:
+                async with aclosing(self._chunks_of(call, journal)) as chunks:
+                    async for chunk in chunks:
+                        if not (recorder.recovers and self._withholds(chunk, recorder)):
                             yield chunk
-                    with journal.speaking():
-                        self.output = await result.get_final_response()
-        except Exception as error:
-            record_error(journal, self.name, error)
-            raise
+            except Exception as error:
+                record_error(journal, self.name, error)
+                raise
         with recorder.observing():
             if mark := await self.pause_mark():
                 self.paused = True
@@ -143,10 +138,33 @@ class Execution(JournalExecution):
             if self.of.sessions.shared:
                 raise RuntimeError(_SHARED)
             await self.reinstate()
-        self.of.output = self.output
+        self.of.standing, self.of.output = self, self.output
         return self._unsent
 
-    async def _prepare(self, journal: Journal) -> tuple[Any, dict[str, Any]]:
+    async def _chunks_of(
+        self, call: Callable[[], Any], journal: Journal
+    ) -> AsyncGenerator[Any, None]:
+        """The app runs inside the journal, and the stream's consumer outside it."""
+        with journal.speaking():
+            result = call()
+            if not self.of.streams:
+                self.output = await result
+                return
+        async with result:
+            while True:
+                with journal.speaking():
+                    if (chunk := await anext(result, None)) is None:
+                        self.output = await result.get_final_response()
+                        return
+                yield chunk
+
+    def _withholds(self, chunk: Any, recorder: Recorder) -> bool:
+        withholds = recorder.settings.holds or self.is_ending(chunk)
+        self._chunks.append(chunk)
+        (self._unsent if withholds else self._shown).append(chunk)
+        return withholds
+
+    async def _prepare(self, journal: Journal, stack: ExitStack) -> Callable[[], Any]:
         of, recorder = self.of, journal.recorder
         if recorder.recovers and not self.in_background:
             of.sessions.serve(recorder)
@@ -162,9 +180,10 @@ class Execution(JournalExecution):
             journal.begin_from(of.first_steps)
             if not self.in_background:
                 of.latest = self
-            return input, of.options | await self.arguments(journal)
+            stack.enter_context(self.hooks(journal))
+            return partial(of.run, input, **of.options | await self.arguments(journal))
         if self.is_first:
-            return of.input, of.options
+            return partial(of.run, of.input, **of.options)
         recorder.ended = recorder.ended or "the app's state could not be restored"
         raise AttemptEnded(recorder.ended)
 
@@ -186,14 +205,3 @@ class Execution(JournalExecution):
             of.first_steps = [recorder.record(draft).id]
         if recorder.recovers:
             of.kept_input = Copy(of.input)
-
-
-async def _pulled(stream: ResponseStream[Any, Any], journal: Journal) -> AsyncGenerator[Any, None]:
-    """The app runs inside the journal, and the stream's consumer outside it."""
-    while True:
-        with journal.speaking():
-            try:
-                chunk = await anext(stream)
-            except StopAsyncIteration:
-                return
-        yield chunk

@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary
 from agent_framework import (
     AgentExecutor,
     AgentExecutorRequest,
+    AgentResponseUpdate,
     Executor,
     FunctionExecutor,
     InProcRunnerContext,
@@ -27,10 +28,11 @@ from agent_framework import (
 from riskwake.adapter import Snapshot
 from riskwake.replay.copies import Copy
 from riskwake.replay.journal import Journal
-from riskwake_agent_framework.hooks import current, watching, wrapping
+from riskwake_agent_framework.hooks import watching
 from riskwake_agent_framework.messages import without_ids, words
 from riskwake_agent_framework.parts import held, is_frameworks, reached_by, workflows_in
 from riskwake_agent_framework.sessions import sessions_of
+from riskwake_agent_framework.wrapping import current, wrapping
 
 _FINISHED = "finished"
 _MAX_PARENTS = 32
@@ -114,7 +116,8 @@ async def _execute(
 ) -> None:
     run = partial(execute, message, sources, **tracing)
     if (parent := current()) is None or (progress := _progress.get(parent)) is None:
-        return await run(state, runner)
+        await run(state, runner)
+        return
     data = message.data if isinstance(message, WorkflowMessage) else message
     is_agent, key = isinstance(executor, AgentExecutor), executor.id
     only_hears = is_agent and isinstance(data, AgentExecutorRequest) and not data.should_respond
@@ -128,7 +131,9 @@ async def _execute(
     with parent.enter("turn", name, parallel=is_first, resumable=runs_again) as here:
         here.agent = key
         heads = [step for source in sources for step in progress.sent.get(source, parent.heads)]
-        here.begin_from([*(progress.tails.get(key, ()) if is_agent else ()), *heads][-_MAX_PARENTS:])
+        here.begin_from(
+            [*(progress.tails.get(key, ()) if is_agent else ()), *heads][-_MAX_PARENTS:]
+        )
         try:
             with here.speaking():
                 if runs_again:
@@ -172,7 +177,8 @@ class _Node:
         here, recorder, key = self.here, self.here.recorder, self.executor.id
         if here.replays:
             here.tails = here.frame.tails
-            return await self._repeat(here.frame.recording)
+            await self._repeat(here.frame.recording)
+            return
         step_id, guard = recorder.new_id(), None
         if recorder.guards(key):
             guard = here.guard(key, words(data), group="nodes", hidden=data, normalise=without_ids)
@@ -242,11 +248,14 @@ class _Noting:
 
 def _said(writes: Sequence[tuple[str, tuple[Any, ...]]]) -> Any:
     """The messages and outputs, each once."""
-    given = (
+    given = [
         arguments[0].data
         for method, arguments in writes
         if method in ("send_message", "add_request_info_event")
         or (method == "add_event" and arguments[0].type in ("output", "intermediate"))
-    )
-    said = [words(data) for data in {id(data): data for data in given}.values()]
+    ]
+    whole = [words(data) for data in given if not isinstance(data, AgentResponseUpdate)]
+    if not whole:
+        return "".join(update.text for update in given)
+    said = list({each if isinstance(each, str) else id(each): each for each in whole}.values())
     return said[0] if len(said) == 1 else words(said)

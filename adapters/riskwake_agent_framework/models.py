@@ -1,6 +1,6 @@
 """The middleware on model calls: a step for each reply, and the correction in the prompt alone."""
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,9 +15,12 @@ from agent_framework import (
 
 from riskwake.replay.journal import Journal
 from riskwake.replay.sampling import Sampling
+from riskwake_agent_framework.messages import contents_of
 from riskwake_agent_framework.request import Request
 
 CallNext = Callable[[], Awaitable[None]]
+
+_MAX_STEPS_SEARCHED = 256
 
 
 class ModelCalls(ChatMiddleware):
@@ -89,6 +92,7 @@ class _ModelCall:
         """Nothing after a fault of riskwake's: the call is then made plain."""
         with here.recorder.observing(), self._asking(*self._asked):
             request = Request(here, self._context)
+            _record_turned_away(here, request.prompt[-1:])
             return request, Sampling(
                 here.recorder,
                 here.agent,
@@ -117,6 +121,16 @@ class _ModelCall:
             yield
         finally:
             context.messages, context.options, context.result = before
+
+
+def _record_turned_away(here: Journal, newest: Sequence[Message]) -> None:
+    """The calls that reached no middleware, since there is no such tool."""
+    for result in contents_of(newest, "function_result"):
+        latest = here.recorder.steps[-_MAX_STEPS_SEARCHED:] if result.exception else ()
+        calls = [call for step in latest for call in step.tool_calls if call.id == result.call_id]
+        if calls and all(s.answers is None or s.answers.id != result.call_id for s in latest):
+            fields = {"answers": calls[0], "error": "ToolError", "edges": here.edges("call")}
+            here.record(calls[0].name, result.result, kind="tool", **fields)
 
 
 def _free(reply: ChatResponse[Any]) -> ChatResponse[Any]:

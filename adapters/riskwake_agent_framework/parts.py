@@ -11,10 +11,7 @@ from agent_framework import (
     AgentExecutor,
     BaseAgent,
     ChatMiddlewareLayer,
-    CompactionProvider,
-    ContextProvider,
     FunctionTool,
-    InMemoryHistoryProvider,
     RawAgent,
     Workflow,
     WorkflowExecutor,
@@ -23,7 +20,6 @@ from agent_framework import (
 T = TypeVar("T")
 
 _MAX_LOOKED_AT, _MAX_ITEMS = 400, 32
-_IN_SESSION = (ContextProvider.after_run, CompactionProvider.after_run)
 
 
 class Reached(NamedTuple):
@@ -60,16 +56,6 @@ def workflows_in(workflow: Workflow) -> Iterator[Workflow]:
     for executor in workflow.get_executors_list():
         if isinstance(executor, WorkflowExecutor):
             yield from workflows_in(executor.workflow)
-
-
-def lasting_memories(agent: RawAgent[Any]) -> list[str]:
-    """The context providers that may save a reply where no rollback reaches."""
-    return [
-        provider.source_id
-        for provider in agent.context_providers
-        if type(provider) is not InMemoryHistoryProvider
-        and type(provider).after_run not in _IN_SESSION
-    ]
 
 
 def reached_by(start: object) -> Reached:

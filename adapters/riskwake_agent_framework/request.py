@@ -118,7 +118,9 @@ class Request(ChatRequest[Message, ChatResponse[Any]]):
         )
 
     def cleaned(self, reply: ChatResponse[Any], removals: Removals) -> ChatResponse[Any]:
-        messages = [_replace(m, contents=self._cleaned(m.contents, removals)) for m in reply.messages]
+        messages = [
+            _replace(m, contents=self._cleaned(m.contents, removals)) for m in reply.messages
+        ]
         cleaned: ChatResponse[Any] = _replace(reply, messages=messages)
         if removals.logprobs:
             cleaned.additional_properties = _without_logprobs(reply.additional_properties)
@@ -160,11 +162,15 @@ def _arguments(call: Content) -> Any:
         return call.arguments
 
 
-def _tokens(reply: ChatResponse[Any] | ChatResponseUpdate, contents: Iterable[Content]) -> list[Any]:
+def _tokens(
+    reply: ChatResponse[Any] | ChatResponseUpdate, contents: Iterable[Content]
+) -> list[Any]:
     """The Responses API has them with each text, and Chat Completions with the reply."""
     found = [t for c in contents for t in c.additional_properties.get("logprobs") or ()]
     whole = (reply.additional_properties or {}).get("logprobs")
-    return found or list((whole if isinstance(whole, list) else getattr(whole, "content", ())) or ())
+    return found or list(
+        (whole if isinstance(whole, list) else getattr(whole, "content", ())) or ()
+    )
 
 
 def _without_logprobs(properties: Mapping[str, Any]) -> dict[str, Any]:

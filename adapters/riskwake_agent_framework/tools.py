@@ -84,7 +84,7 @@ async def _perform(
     except MiddlewareFailure:  # the one error that ends the run
         raise
     except Exception as failure:
-        error = failure
+        context.result, error = None, failure
     with use.recorder.observing():
         if error is None:
             use.tells(words(context.result))

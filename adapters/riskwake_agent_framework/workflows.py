@@ -1,7 +1,7 @@
 """One execution of a workflow."""
 
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from riskwake.recover.calling import Awaiting
 from riskwake.replay.journal import Journal
 from riskwake_agent_framework.checkpoints import SPENT, RerunStorage, SavedWorkflow, storage_of
 from riskwake_agent_framework.execution import Execution, Invocation
-from riskwake_agent_framework.executors import runner_of
+from riskwake_agent_framework.executors import runner_of, watching_executors
 from riskwake_agent_framework.messages import words
 from riskwake_agent_framework.parts import is_a
 
@@ -37,7 +37,10 @@ class WorkflowExecution(Execution):
         if checkpoint_id := of.options.get("checkpoint_id"):
             with suppress(Exception):  # the workflow will say what is wrong
                 checkpoint = await execution._storage.load(checkpoint_id)
-                pending, spent = checkpoint.pending_request_info_events, checkpoint.metadata.get(SPENT)
+                pending, spent = (
+                    checkpoint.pending_request_info_events,
+                    checkpoint.metadata.get(SPENT),
+                )
         responses: Mapping[str, Any] = of.options.get("responses") or {}
         answers = [words(answer) for answer in responses.values()]
         of.said = words(of.input) if not answers else answers[0] if len(answers) == 1 else answers
@@ -67,6 +70,9 @@ class WorkflowExecution(Execution):
             return {}
         self._rerun_storage = RerunStorage(self._storage, recorder, holds=not self.is_first)
         return {"checkpoint_storage": self._rerun_storage}
+
+    def hooks(self, journal: Journal) -> AbstractContextManager[None]:
+        return watching_executors(self.of.app)
 
     async def step_aside(self) -> None:
         self._at_end = await SavedWorkflow.of(self.of.app)

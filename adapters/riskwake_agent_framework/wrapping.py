@@ -1,0 +1,53 @@
+"""Changes to an app's objects that last only while a watched call uses them."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+from riskwake.adapter import speaker
+from riskwake.replay.journal import Journal
+
+_lock = threading.Lock()
+_users: Counter[tuple[int, str]] = Counter()
+
+
+def current() -> Journal | None:
+    """Work that outlives its call is left alone, unless its attempt was cut short."""
+    here = speaker.get()
+    if isinstance(here, Journal) and (here.recorder.active or here.recorder.ended):
+        return here
+    return None
+
+
+@contextmanager
+def wrapping(owner: Any, method: str, wrapper: Callable[..., Any]) -> Iterator[None]:
+    """For what has no middleware. `wrapper` gets the object, its method and the arguments."""
+
+    def put(present: bool) -> None:
+        if present:
+            setattr(owner, method, partial(wrapper, owner, getattr(owner, method)))
+        else:
+            delattr(owner, method)
+
+    with while_used(owner, method, put):
+        yield
+
+
+@contextmanager
+def while_used(owner: object, what: str, put: Callable[[bool], None]) -> Iterator[None]:
+    key = id(owner), what
+    with _lock:
+        if not _users[key]:
+            put(True)
+        _users[key] += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users[key] -= 1
+            if not _users[key]:
+                del _users[key]
+                put(False)
