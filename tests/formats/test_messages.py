@@ -272,8 +272,15 @@ def test_mini_swe_agents_commands_are_calls_of_its_shell():
     assert recording.steps[-1].answers.signature == 'bash({"command": "ls"})'
 
 
-def test_a_tools_data_that_looks_like_parts_is_kept():
-    data = [{"document": "terms.pdf"}, {"image": {"width": 3}}]
+@pytest.mark.parametrize(
+    "data",
+    [
+        [{"document": "terms.pdf"}, {"image": {"width": 3}}],
+        [{"type": "document", "source": "terms.pdf", "content": "No refunds."}],
+        [{"type": "source", "title": "Terms"}],
+    ],
+)
+def test_a_tools_data_that_looks_like_parts_is_kept(data):
     assert json.loads(chat.turns({"role": "tool", "content": data})[0].text) == data
 
 

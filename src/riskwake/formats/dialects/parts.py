@@ -128,8 +128,8 @@ def call_of(fields: Mapping[str, Any]) -> Call:
 
 def result_text(result: Any) -> str | None:
     """A tool's result: its parts as their text, and any other structure as JSON."""
-    if are_parts(result):
-        return joined([piece.text for part in result for piece in read_part(part)]) or ""
+    if are_parts(result) and (pieces := [piece for part in result for piece in read_part(part)]):
+        return joined([piece.text for piece in pieces]) or ""
     if isinstance(result, dict) and result.keys() == {"type", "value"}:  # Vercel's
         return result_text(result["value"])
     return values.text(result)
@@ -150,7 +150,13 @@ def _is_part(part: Any) -> bool:
     if kind in _TEXTS:
         return "type" in part and not part.keys().isdisjoint(("text", "content", "refusal"))
     if kind in _MEDIA:
-        return "type" in part and not part.keys().isdisjoint((kind, "source", "data", "image_url"))
+        has_media = mapping(part.get("source")) or part.keys() & {
+            kind,
+            "data",
+            "image_url",
+            "base64",
+        }
+        return "type" in part and bool(has_media)
     return kind in _UNSPOKEN or (is_tool_part(part) and first(fields, *_IDS[:-1]) is not None)
 
 
