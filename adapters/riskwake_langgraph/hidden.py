@@ -13,11 +13,10 @@ from langgraph.types import Command
 
 from riskwake.replay.hiding import HIDDEN, hidden_in, masked
 from riskwake_langgraph.frames import Writes
-from riskwake_langgraph.internals import RETURN, Graph
 from riskwake_langgraph.messages import as_messages
 
 
-def hidden_channels(graph: Graph) -> set[str]:
+def hidden_channels(graph: Pregel[Any, Any, Any, Any]) -> set[str]:
     """Those that are never saved, or that a schema hides, here or in any subgraph."""
     hidden: set[str] = set()
     for each in (graph, *(subgraph for _, subgraph in graph.get_subgraphs(recurse=True))):
@@ -60,7 +59,7 @@ class TracedUpdates:
         if self._process is None:
             return self._written
         with suppress(Exception):  # a policy that fails shows nothing
-            for channel in self._written.keys() & {RETURN, "__root__"}:  # it returned no dict
+            for channel in self._written.keys() & {"__return__", "__root__"}:  # it returned no dict
                 return {channel: self._process(self._written[channel])}
             return dict(self._process(dict(self._written)))
         return {}

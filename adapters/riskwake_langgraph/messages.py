@@ -9,14 +9,19 @@ from langchain_core.messages import (
     BaseMessage,
     HumanMessage,
     RemoveMessage,
+    ToolMessage,
     convert_to_messages,
 )
-from langgraph.types import Overwrite
+from langgraph import types
+from langgraph.types import Command
 from pydantic import BaseModel
 
 from riskwake.replay.hiding import hidden_in, masked
 from riskwake_langgraph.replies import reading_of
 from riskwake_langgraph.state import fields_of
+
+MIDDLEWARE_HOOKS = (".before_agent", ".before_model", ".after_model", ".after_agent")
+_OVERWRITE: Any = getattr(types, "Overwrite", ())  # LangGraph 1.0.0 has none
 
 
 def as_messages(channel: str, value: Any) -> list[BaseMessage]:
@@ -44,7 +49,7 @@ def last_items(state: Any) -> dict[str, Any]:
 
 def added(value: Any, last_before: Any) -> Any:
     """Of a list that a node returned whole, just what it appended."""
-    value = value.value if isinstance(value, Overwrite) else value
+    value = value.value if isinstance(value, _OVERWRITE) else value
     if isinstance(value, list) and isinstance(last_before, BaseMessage | dict | tuple):
         known_id = getattr(last_before, "id", None)
         for index in range(len(value) - 1, -1, -1):
@@ -74,3 +79,13 @@ def as_arguments(state: Any, hidden: Set[str]) -> Any:
 def reply_fields(message: BaseMessage) -> dict[str, Any]:
     """The fields of a Step that a reply gives."""
     return reading_of(message).step_fields() if isinstance(message, AIMessage) else {}
+
+
+def told(output: Any) -> tuple[Any, str | None]:
+    """What the tool said, and the kind of error if it was one."""
+    if isinstance(output, Command):
+        messages = output.update.get("messages") if isinstance(output.update, dict) else None
+        output = messages[-1] if isinstance(messages, list) and messages else output.update
+    if isinstance(output, ToolMessage):
+        return output.content, "ToolError" if output.status == "error" else None
+    return "" if output is None else output, None

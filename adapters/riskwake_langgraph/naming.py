@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langchain_core.utils.uuid import uuid7
 from langsmith.run_helpers import get_current_run_tree
 
 _BOOKKEEPING = re.compile(r"_|lc_|ls_|langgraph_|checkpoint_|riskwake_|(thread|task|run)_id$", re.I)
@@ -20,6 +19,8 @@ def is_credential(name: str) -> bool:
 
 def with_run_id(config: RunnableConfig | None, effective: RunnableConfig) -> RunnableConfig:
     """LangChain would make up an id later, and tracers would know the run by that one."""
+    from langchain_core.utils.uuid import uuid7  # callbacks.py serves versions that have none
+
     return {**(config or {}), "run_id": effective.get("run_id") or uuid7()}
 
 

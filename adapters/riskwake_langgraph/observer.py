@@ -14,11 +14,15 @@ from riskwake_langgraph.guard import Guard
 from riskwake_langgraph.hidden import TracedUpdates
 from riskwake_langgraph.internals import Task, is_state
 from riskwake_langgraph.logprobs import signals_of
-from riskwake_langgraph.messages import added, as_messages, last_items, reply_fields
+from riskwake_langgraph.messages import (
+    MIDDLEWARE_HOOKS,
+    added,
+    as_messages,
+    last_items,
+    reply_fields,
+)
 from riskwake_langgraph.state import InputCheck, fields_of
 from riskwake_langgraph.turn import Turn
-
-_MIDDLEWARE_HOOKS = (".before_agent", ".before_model", ".after_model", ".after_agent")
 
 
 class Observer:
@@ -81,7 +85,7 @@ class Observer:
                 messages += [(channel, message) for message in found]
             elif value is not self._given.get(channel) and (new is value or new):
                 rest[channel] = None
-        if self._task.is_prebuilt and self._task.name.endswith(_MIDDLEWARE_HOOKS):
+        if self._task.is_prebuilt and self._task.name.endswith(MIDDLEWARE_HOOKS):
             # Its counters and flags are bookkeeping, and a message that it edits is not its own.
             known = {getattr(message, "id", None) for message in self._histories()} - {None}
             return [pair for pair in messages if pair[1].id not in known], []

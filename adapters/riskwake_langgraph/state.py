@@ -1,11 +1,15 @@
 """A node's input, whatever its schema: its fields, and whether the node changed them in place."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from riskwake.replay.mutation import MutationCheck
-from riskwake_langgraph.internals import Task
+
+if TYPE_CHECKING:  # callbacks.py needs this module where the internals do not fit
+    from riskwake_langgraph.internals import Task
 
 
 def fields_of(state: Any) -> Mapping[str, Any]:
