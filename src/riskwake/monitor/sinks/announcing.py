@@ -30,7 +30,8 @@ class AnnouncingSink:
         count(event)
         if isinstance(event, RunEnded) and event.run.profile_id and _is_due(event.run.app):
             self._store.after_writing(partial(_measure, event.run))
-        outcome = event.run.outcome
+        # A late repair that fails is no new failure.
+        outcome = event.run.outcome if event.run.reopened is None else None
         if isinstance(event, RunEnded) and outcome is not None and not outcome.success:
             count(event := RunFailed(event.run))
         if isinstance(event, AlarmRaised | AttentionNeeded | RunFailed):
