@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from types import TracebackType
 from typing import Any
 
+from riskwake.formats.dialects import parts
 from riskwake.model.assessment import Assessment
 from riskwake.model.run import AgentSpec
 from riskwake.model.step import Step, ToolCall
@@ -82,6 +83,8 @@ class Recorder:
         now = time.time_ns()
         if fields.get("input") is not None:
             fields["input"] = as_text(fields["input"])
+        if parts.are_parts(content):  # as an MCP tool returns: read as in a span or an import
+            content = parts.result_text(content)
         return Step(
             **{"id": self.new_id(), "started_ns": now, **fields},
             order=0,
