@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from graphs import chain, decisions, faulty, recovering, run
+from graphs import Scripted, chain, decisions, faulty, recovering, run
 from prometheus_client import REGISTRY
 
 import riskwake
@@ -39,7 +39,9 @@ def faults(component):
 def test_a_fault_is_counted_and_the_run_is_repaired_all_the_same(node, component, watching):
     Path("a-file").touch()
     before = faults(component)
-    result, _ = run(recovering(chain(node("a", faulty())), watching=watching))
+    replies = iter(["wrong", "right"])  # a reason that `redact` fails on is not sent
+    model = Scripted(script=lambda prompt: next(replies))
+    result, _ = run(recovering(chain(node("a", model)), watching=watching))
     assert riskwake.flush() == (component != "store")
     assert (result["log"], faults(component) > before) == (["a:right"], True)
 

@@ -239,7 +239,8 @@ def test_a_hand_off_between_agents(how, saver):
     graph = StateGraph(MessagesState).add_edge(START, "front")
     graph.add_node(create_agent(front, [transfer], name="front"))
     graph.add_node(create_agent(faulty(), name="billing"))
-    app = recovering(graph.compile(checkpointer=saver), tools={"transfer": "repeat"})
+    graph = graph.compile(checkpointer=saver)
+    app = recovering(graph, tools={"transfer": "repeat"}, policy=just_the_last_step)
     result, report = run(app, {"messages": "My bill"}, THREAD, how)
 
     assert (result["messages"][-1].text, len(front.prompts)) == ("right", 1)

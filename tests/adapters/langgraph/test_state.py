@@ -42,7 +42,7 @@ def test_tuples_and_untracked_values_come_back_as_they_were(node, saver):
         return {"log": [*update["log"], state["extra"], state["secret"]]}
 
     graph = chain(setup, node("b", faulty(), use), state=Odd, checkpointer=saver)
-    result, report = run(recovering(graph), config=THREAD)
+    result, report = run(recovering(graph, policy=just_the_last_step), config=THREAD)
     assert (result["log"], report.attempts[0].rollback.redo) == (["b:right", (1, 2), "key"], (1,))
 
 
