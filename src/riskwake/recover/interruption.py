@@ -1,5 +1,6 @@
 """What a person is told of a recovery that changed the world and did not finish."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from riskwake.model.events import AttentionNeeded
@@ -16,11 +17,12 @@ _WORDS = {
 
 def in_words(changes: Iterable[Effect | str]) -> str:
     """With no arguments, since it is logged. The run's effects hold them."""
-    return "; ".join(
+    told = Counter(
         change if isinstance(change, str) else _WORDS[change.action].format(change.tool)
         for change in changes
         if isinstance(change, str) or change.action in _WORDS
     )
+    return "; ".join(f"{words} ({n} times)" if n > 1 else words for words, n in told.items())
 
 
 def interrupted(run: Run) -> tuple[Run, AttentionNeeded | None]:
