@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Set
 from typing import Any, NamedTuple
 
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import PendingWrite
 from langgraph.types import Send
@@ -16,6 +17,7 @@ from riskwake_langgraph.invocation import Invocation
 from riskwake_langgraph.naming import is_credential
 
 storable(Send)
+storable(BaseMessage)
 
 _CONFIG = ("recursion_limit", "max_concurrency")
 _OPTIONS = ("context", "interrupt_before", "interrupt_after", "durability")

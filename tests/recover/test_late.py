@@ -59,7 +59,7 @@ def shop(saver, paid, *, amounts=(73, 73), how="once", during=lambda: None, **wa
             during()
         if not tool_results(prompt):
             return calling("pay", amount=amounts[corrected(prompt)])
-        return "right" if corrected(prompt) else "wrong"
+        return "right" + "!" * ("still" in prompt[-1].text) if corrected(prompt) else "wrong"
 
     graph = create_agent(Scripted(script=script), [pay], checkpointer=saver)
     recovery = riskwake.Recovery(late=True, tools={"pay": how}, policy=from_the_start)
@@ -315,6 +315,12 @@ def test_a_run_that_recovery_could_not_mend_is_mended_by_a_better_reason():
         assert riskwake.repair(app, "run", reason=REASON) == {"log": ["a:right"]}
     assert reports[0].recovered
     assert stored().outcome.success
+
+
+def test_the_same_answer_again_is_no_repair():
+    run(app := late(simple()), {})
+    with pytest.raises(NotRepaired, match="no re-run passed"):
+        riskwake.repair(app, "run", reason="no help")
 
 
 def test_a_barrier_is_named():

@@ -66,6 +66,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
     (
         "ALTER TABLE runs ADD COLUMN written_ns BIGINT NOT NULL DEFAULT 0",
         "ALTER TABLE runs ADD COLUMN cut_short BOOLEAN NOT NULL DEFAULT FALSE",
+        "DROP INDEX runs_failed",
+        """CREATE INDEX runs_failed ON runs (app, draw)
+            WHERE NOT success OR recovery IN ('repaired', 'unchecked')""",
         "CREATE INDEX runs_pending ON runs (started_ns) WHERE written_ns = 0",
         "CREATE INDEX runs_running ON runs (written_ns) WHERE status = 'running'",
         """CREATE INDEX runs_by_conversation ON runs (conversation_id, started_ns)

@@ -22,7 +22,7 @@ Kind = TypeVar("Kind", bound=type)
 MAX_BYTES = 4 * 2**20
 HIDES = "it holds a value that the app hides"
 
-_bases: list[type] = [BaseModel, enum.Enum, Exception]
+_allowed: list[type] = []
 _STANDARD = {
     *(bool, int, float, complex, str, list, tuple, dict, set, frozenset),
     *(Counter, OrderedDict, defaultdict, deque, Decimal, UUID, PosixPath, PurePosixPath),
@@ -35,8 +35,8 @@ class NotStorable(Exception):
 
 
 def storable(kind: Kind) -> Kind:
-    """Allows a class that is only data, though no dataclass or pydantic model."""
-    _bases.append(kind)
+    """Vouches for a class and its subclasses: they are only data, and hide nothing of the app's."""
+    _allowed.append(kind)
     return kind
 
 
@@ -67,7 +67,7 @@ def _require_data(kind: Any) -> None:
     if not isinstance(kind, type) or not (
         kind in _STANDARD
         or dataclasses.is_dataclass(kind)
-        or issubclass(kind, tuple(_bases))
+        or issubclass(kind, (BaseModel, enum.Enum, Exception, *_allowed))
         or (issubclass(kind, tuple) and hasattr(kind, "_fields"))
     ):
         raise NotStorable(f"it holds {getattr(kind, '__qualname__', 'a value')}, which is no data")
@@ -93,10 +93,12 @@ class _Pickler(pickle.Pickler):
         _require_data(value if callable(value) and hasattr(value, "__qualname__") else type(value))
         if isinstance(value, enum.Enum):
             return type(value), (value.value,)
-        if isinstance(value, BaseModel) or dataclasses.is_dataclass(type(value)):
-            kind: type = type(value)
-            if any(getattr(value, name, None) for name in hidden_fields(kind)):
-                raise NotStorable(HIDES)
+        kind: type = type(value)
+        has_fields = isinstance(value, BaseModel) or dataclasses.is_dataclass(kind)
+        if has_fields and not isinstance(value, tuple(_allowed)):
+            for name in hidden_fields(kind):
+                if getattr(value, name, None):
+                    raise NotStorable(f"{HIDES}, {kind.__qualname__}.{name}")
         return NotImplemented
 
 

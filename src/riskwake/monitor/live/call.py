@@ -11,6 +11,7 @@ from riskwake.monitor.live.execution import Execution
 from riskwake.monitor.live.judging import judge
 from riskwake.monitor.live.recorder import Recorder
 from riskwake.monitor.live.results import ALARM, Result, adopt, fall_back
+from riskwake.monitor.live.reviewing import review_complaint
 from riskwake.monitor.live.rollbacks import Decision, Rollbacks
 from riskwake.monitor.live.run import LiveRun
 from riskwake.monitor.live.spending import counted
@@ -92,6 +93,8 @@ class Call:
                 if self._failure and len(self._results) == 1:
                     result.outcome, result.error = self._failure, self._error
                     live.amend(outcome=self._failure)
+                    with contained("check"):
+                        await review_complaint(live, self._failure, caller)
                 else:
                     async with aclosing(self._execute(result)) as chunks:
                         async for chunk in chunks:
@@ -155,8 +158,12 @@ class Call:
         elif (
             result.number and live.settings.check is None and not (result.error or execution.paused)
         ):
-            result.unjudged = live.late  # it was no exception that failed the run
-            result.outcome = None if live.late else Outcome(success=True, source="exception")
+            if not (live.late and self._failure):  # the only test there is
+                result.outcome = Outcome(success=True, source="exception")
+            elif live.repeats(self._results[0].number):
+                result.outcome = self._failure.replace()
+            else:
+                result.unjudged = True
         elif not execution.paused:
             check = live.settings.check
             with counted() as spent:

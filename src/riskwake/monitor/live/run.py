@@ -168,6 +168,14 @@ class LiveRun:
             event = privacy.event(event)
         return event
 
+    def repeats(self, number: int) -> bool:
+        """Whether the present attempt said and asked for just what that one did."""
+        now, then = (
+            [(s.agent, s.content, [call.signature for call in s.tool_calls]) for s in each.steps]
+            for each in (self.attempt, self.attempts[number])
+        )
+        return now == then
+
     def tokens_since(self, number: int) -> int:
         return sum(attempt.tokens for n, attempt in self.attempts.items() if n > number)
 

@@ -1,5 +1,6 @@
 """Tries a recovery in the background, where it can touch no caller, no state and nothing else."""
 
+import asyncio
 import dataclasses
 import time
 from collections.abc import AsyncGenerator, Collection, Iterable, Sequence
@@ -16,7 +17,7 @@ from riskwake.monitor.live.rollbacks import Rollbacks
 from riskwake.monitor.live.run import LiveRun
 from riskwake.recover.calling import Caller
 from riskwake.recover.replay import Sampler
-from riskwake.util.faults import contained
+from riskwake.util.faults import contained, warn_once
 
 
 async def try_recovery(
@@ -38,8 +39,12 @@ async def try_recovery(
                 async for _ in call._drive(_Unseen(failed.execution), caller):
                     pass
             tokens = trial.tokens_since(failed.number)
-            live.update(shadow=_summary(trial, failed.number, time.monotonic() - began))
+            summary = _summary(trial, failed.number, time.monotonic() - began)
+            live.update(shadow=summary, risk=live.report().run.risk)
             live.record()
+    except asyncio.CancelledError:
+        warn_once("a shadow trial was lost, since the app's event loop ended before it did")
+        raise
     finally:
         sampler.finished(tokens, time.monotonic() - began)
 
