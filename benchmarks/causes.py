@@ -8,13 +8,12 @@ as an answer with no index would have to. The CPU is riskwake's own, without Pos
 
 import argparse
 import random
-import statistics
 import tempfile
 import time
 from contextlib import closing
 
-from ingest import gauge, server
-from inspector import milliseconds
+from ingest import server
+from inspector import measure
 from riskwake.engine.graph import assess
 from riskwake.model.assessment import Assessment
 from riskwake.model.run import Attempt, Outcome, Run
@@ -24,7 +23,7 @@ from riskwake.risk.scorer import RiskModel
 from riskwake.store.location import store_url
 from riskwake.store.store import Store
 
-DAY_NS, ROUNDS = 86_400 * 10**9, 9
+DAY_NS = 86_400 * 10**9
 PATHS = {
     "/healthz, as a floor": "/healthz",
     **{
@@ -92,12 +91,8 @@ def main() -> None:
         print(f"{peer:5.0f} ms of CPU for the peer: reading the runs' records, without their steps")
         with server(url) as (client, _):
             for name, path in PATHS.items():
-                began = gauge(client, "process_cpu_seconds_total")
-                median = statistics.median(milliseconds(client, path) for _ in range(ROUNDS))
-                cpu = 1000 * (gauge(client, "process_cpu_seconds_total") - began) / ROUNDS
-                print(
-                    f"{cpu:5.0f} ms of CPU, {cpu / peer:.3f} of the peer; {median:4.0f} ms  {name}"
-                )
+                cpu, wait = measure(client, path)
+                print(f"{cpu:5.0f} ms of CPU, {cpu / peer:.3f} of the peer; {wait:4.0f} ms  {name}")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 python benchmarks/inspector.py [--runs 100000] [--store URL]
 
-A store that is given is filled only if it is empty, and is kept.
+A store that is given is filled only if it is empty, and is kept. The CPU is riskwake's own.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from contextlib import closing
 
 import httpx
 
-from ingest import server
+from ingest import gauge, server
 from riskwake.engine.graph import assess
 from riskwake.model.run import Attempt, Outcome, Run
 from riskwake.model.step import Edge, Step
@@ -80,10 +80,16 @@ def fill(store: Store, count: int) -> None:
         store.write(runs, steps)
 
 
-def milliseconds(client: httpx.Client, path: str) -> float:
-    began = time.perf_counter()
-    client.get(path).raise_for_status()
-    return 1000 * (time.perf_counter() - began)
+def measure(client: httpx.Client, path: str) -> tuple[float, float]:
+    """The server's mean CPU time for a request, and the median wait for it, in milliseconds."""
+    client.get(path).raise_for_status()  # the first compiles its templates and queries
+    waits, cpu = [], gauge(client, "process_cpu_seconds_total")
+    for _ in range(ROUNDS):
+        began = time.perf_counter()
+        client.get(path).raise_for_status()
+        waits.append(time.perf_counter() - began)
+    cpu = gauge(client, "process_cpu_seconds_total") - cpu
+    return 1000 * cpu / ROUNDS, 1000 * statistics.median(waits)
 
 
 def main() -> None:
@@ -98,10 +104,8 @@ def main() -> None:
                 fill(store, options.runs)
         with server(url) as (client, _):
             for name, path in {"/healthz, as a floor": "/healthz", **PAGES}.items():
-                times = [milliseconds(client, path) for _ in range(ROUNDS)]
-                print(
-                    f"{statistics.median(times):5.0f} ms median {max(times):5.0f} ms worst  {name}"
-                )
+                cpu, wait = measure(client, path)
+                print(f"{cpu:5.0f} ms of CPU; {wait:4.0f} ms  {name}")
 
 
 if __name__ == "__main__":

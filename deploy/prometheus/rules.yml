@@ -51,6 +51,7 @@ groups:
         annotations:
           summary: "{{ $value | humanizePercentage }} of the runs of {{ $labels.app }} raise the alarm"
 
+      # With no check, nothing tells whether a late repair worked.
       - alert: RiskwakeRecoveryNotPaying
         expr: |
           sum by (app) (
@@ -58,6 +59,8 @@ groups:
             or increase(riskwake_repairs_total[1h])
           ) / sum by (app) (increase(riskwake_recoveries_total[1h])) < 0.1
           and sum by (app) (increase(riskwake_recoveries_total[1h])) >= 20
+          unless 2 * sum by (app) (increase(riskwake_recovery_results_total{result="unchecked"}[1h]))
+            > sum by (app) (increase(riskwake_recoveries_total[1h]))
         for: 15m
         labels:
           severity: warning

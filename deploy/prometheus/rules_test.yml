@@ -67,6 +67,9 @@ tests:
   - {series: 'riskwake_repairs_total{app="good"}', values: 0+10x90}
   - {series: 'riskwake_recoveries_total{app="shop"}', values: 0+20x90}
   - {series: 'riskwake_recoveries_total{app="good"}', values: 0+20x90}
+  - {series: 'riskwake_repairs_total{app="late"}', values: 0x90}
+  - {series: 'riskwake_recoveries_total{app="late"}', values: 0+20x90}
+  - {series: 'riskwake_recovery_results_total{app="late",result="unchecked"}', values: 0+20x90}
   alert_rule_test:
   - eval_time: 90m
     alertname: RiskwakeRecoveryNotPaying

@@ -83,7 +83,7 @@ def discarded(stored: StoredRun, attempt: Attempt) -> dict[int, str]:
         # Where no re-run did better, the caller got this attempt's result after all.
         reinstated = over and attempt.number == run.standing
         return dict.fromkeys(rollback.redo, "reinstated" if reinstated else "discarded")
-    if over and attempt.number > run.standing:
+    if over and attempt.number != run.standing:
         own = (scores.index for step, scores in stored.steps if step.attempt == attempt.number)
         return dict.fromkeys(own, "discarded")
     return dict.fromkeys(rollback.redo if rollback else (), "would be discarded")
