@@ -87,7 +87,7 @@ def test_a_step_says_what_its_prompt_held_beyond_the_run():
 def test_long_instructions_are_cut_after_redact_has_seen_them():
     graph = create_agent(Scripted(script=lambda p: "ok"), [], system_prompt="a " * 50_000)
     (spec,) = run(riskwake.watch(graph), ASK)[1].run.agents
-    assert (len(spec.instructions), len(spec.instructions.source)) == (16_000, 100_000)
+    assert (len(spec.instructions), len(spec.instructions.source)) == (16_000, 16_000 + 2**16)
 
 
 @pytest.mark.parametrize("how", [invoke, ainvoke])
