@@ -86,6 +86,16 @@ def test_a_frameworks_own_tools_need_no_declaration(build, pay, paid):
     assert [(effect.tool, effect.action) for effect in effects] == [("pay", "replayed")]
 
 
+@pytest.mark.filterwarnings("ignore:.*create_react_agent")
+@pytest.mark.parametrize("build", [supervised, swarming, deep])
+def test_nor_for_a_late_repair(build, pay, paid):
+    options = {"late": True, "tools": {"pay": "once"}, "policy": from_the_start}
+    _, report = run(recovering(build(pay), check=None, **options), ASK)
+    with riskwake.capture() as reports:
+        riskwake.repair(recovering(build(pay), lambda i, o: True, **options), report.run_id)
+    assert (reports[0].recovered, paid) == (True, [5])
+
+
 def test_a_file_tool_that_writes_to_a_disk_is_a_barrier(pay, tmp_path):
     app = deep(pay, backend=FilesystemBackend(root_dir=tmp_path, virtual_mode=True))
     _, report = run(rehearsing(app, tools={"pay": "once"}), ASK)
