@@ -21,6 +21,9 @@ class Provenance:
         for step in steps:
             self.add(step)
 
+    def __contains__(self, step_id: str) -> bool:
+        return step_id in self._steps
+
     def __getitem__(self, step_id: str) -> Step:
         return self._steps[step_id]
 

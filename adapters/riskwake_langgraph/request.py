@@ -40,7 +40,7 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
         super().__init__(
             prompt=prompt,
             model=str(kwargs.get("model") or model_name(model)),
-            options=vars(model) | kwargs,
+            options=vars(model) | kwargs | {"run_manager": None},  # which is new for each call
         )
         self.turn, self._kwargs = turn, kwargs
         self.has_cache = isinstance(model.cache, BaseCache) or (
@@ -75,7 +75,8 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
     def sampling(self) -> Sampling[BaseMessage, ChatResult]:
         turn, prompt, provenance = self.turn, self.prompt, self.turn.tracker.provenance
         edges = turn.edges(provenance.edges(turn.agent, prompt), for_model=True)
-        parents = (provenance[edge.parent] for edge in edges)
+        # A straggler's step is dropped if its attempt had ended, though its task was kept.
+        parents = (provenance[edge.parent] for edge in edges if edge.parent in provenance)
         self._sampling = Sampling(
             turn.recorder,
             turn.agent,
