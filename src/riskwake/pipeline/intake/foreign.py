@@ -82,7 +82,7 @@ class ForeignRuns:
         groups = _groups(spans, batch.owners)
         states = batch.store.run_states({name for g in groups for name in g.traces | g.runs})
         opened = self._opened(batch, {run_id: states[run_id] for g in groups for run_id in g.runs})
-        active, writes = self._profiles.active(), _Writes()
+        writes, due = _Writes(), []
         for group in groups:
             members = [states[name] for name in sorted(group.traces | group.runs)]
             if any(each.run and not each.progress.spans for each in members):
@@ -102,14 +102,37 @@ class ForeignRuns:
                 self.behind.add(state.run_id)
                 self._keep(state.run_id, held)
             else:
-                self._update(batch, state, held, writes, active)
-        self._write(batch, writes)
+                due.append((state, held))
+        self._update(batch, due, writes)
 
     def catch_up(self, batch: Batch, states: Collection[RunState]) -> None:
         behind = {each.run_id: each for each in states if each.progress.behind}
-        active, writes = self._profiles.active(), _Writes()
-        for run_id, held in self._opened(batch, behind).items():
-            self._update(batch, behind[run_id], held, writes, active)
+        due = [(behind[run_id], held) for run_id, held in self._opened(batch, behind).items()]
+        self._update(batch, due, _Writes())
+
+    def _update(self, batch: Batch, due: list[tuple[RunState, _Open]], writes: _Writes) -> None:
+        # One stage at a time for all the runs is quicker, as its code stays in the CPU's caches.
+        assembled = [
+            assembly.assemble(state.run_id, held.spans.values(), held.connector)
+            for state, held in due
+        ]
+        active = self._profiles.active()
+        for (state, held), (run, steps) in zip(due, assembled, strict=True):
+            if "ended" in state.progress.announced:
+                run = run.replace(status="ended")
+            _revise(batch, state, held, behind=False)
+            state.waiting = run.status == "running"
+            if steps or state.run:
+                for_new_runs = active.get(run.app, self._profiles.default_id)
+                profile_id = state.run.profile_id if state.run else for_new_runs
+                state.run = self._scored(batch, run, steps, profile_id, writes)
+                alarm = next((scores for _, scores in batch.steps[run.id] if scores.alarm), None)
+                if alarm and first_time(state, "alarm"):
+                    batch.events.append(AlarmRaised(state.run, alarm))
+            if state.waiting:
+                self._keep(run.id, held)
+            else:
+                self._engine.evict(run.id)
         self._write(batch, writes)
 
     def _write(self, batch: Batch, writes: _Writes) -> None:
@@ -136,33 +159,10 @@ class ForeignRuns:
             opened[run_id] = _Open({span.key: span for span in spans})
         return opened
 
-    def _update(
-        self,
-        batch: Batch,
-        state: RunState,
-        held: _Open,
-        writes: _Writes,
-        active: dict[str, str],
-    ) -> None:
-        run, steps = assembly.assemble(state.run_id, held.spans.values(), held.connector)
-        if "ended" in state.progress.announced:
-            run = run.replace(status="ended")
-        _revise(batch, state, held, behind=False)
-        state.waiting = run.status == "running"
-        if steps or state.run:
-            for_new_runs = active.get(run.app, self._profiles.default_id)
-            profile_id = state.run.profile_id if state.run else for_new_runs
-            state.run = self._scored(batch, run.replace(profile_id=profile_id), steps, writes)
-            alarm = next((scores for _, scores in batch.steps[run.id] if scores.alarm), None)
-            if alarm and first_time(state, "alarm"):
-                batch.events.append(AlarmRaised(state.run, alarm))
-        if state.waiting:
-            self._keep(run.id, held)
-        else:
-            self._engine.evict(run.id)
-
-    def _scored(self, batch: Batch, run: Run, steps: list[Step], writes: _Writes) -> Run:
-        model = self._profiles.get(run.profile_id).model
+    def _scored(
+        self, batch: Batch, run: Run, steps: list[Step], profile_id: str | None, writes: _Writes
+    ) -> Run:
+        model = self._profiles.get(profile_id).model
         scores = self._engine.score(run.id, model, run.task, steps)
         if scores.afresh:  # a late span can rename, complete or replace a step
             writes.rescored.append(run.id)
