@@ -6,16 +6,19 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from types import FrameType
 from typing import Any
 
-from pydantic_ai import AgentRunResult, CancellationToken
+from pydantic_ai import CancellationToken
 from pydantic_ai.agent import WrapperAgent
 from pydantic_ai.result import StreamedRunResult
 
 from riskwake.adapter import Watcher
+from riskwake.recover.calling import Awaiting, Caller
 from riskwake.replay.journal import Journal
+from riskwake.replay.late import LateRepair
 from riskwake_pydantic_ai.execution import IterExecution, LeftEarly, RunExecution
 from riskwake_pydantic_ai.hooks import Hooks
 from riskwake_pydantic_ai.invocation import Invocation, name_of
-from riskwake_pydantic_ai.streams import StandingEvents, deliver
+from riskwake_pydantic_ai.late import CallRecord
+from riskwake_pydantic_ai.streams import StandingEvents
 
 
 class WatchedAgent(WrapperAgent[Any, Any]):
@@ -35,24 +38,17 @@ class WatchedAgent(WrapperAgent[Any, Any]):
             raise AttributeError(name)
         return getattr(self.wrapped, name)
 
-    async def run(self, user_prompt: Any = None, **options: Any) -> AgentRunResult[Any]:
+    async def run(self, user_prompt: Any = None, **options: Any) -> Any:
         options = self._named(options, sys._getframe().f_back)
         if outer := Journal.joined_by(self.watcher.settings):
             with outer.turn(name_of(self), user_prompt) as turn:
                 if not turn.answered:
                     turn.result = await self.wrapped.run(user_prompt, **Hooks(turn).added(options))
-            result: AgentRunResult[Any] = turn.result
-            return result
+            return turn.result
         invocation = await Invocation.open(self.watcher, self.wrapped, user_prompt, options)
         if invocation is None:
             return await self.wrapped.run(user_prompt, **options)
-        async with aclosing(invocation.call.astream(RunExecution(invocation))) as chunks:
-            async for chunk in chunks:
-                if isinstance(chunk, AgentRunResult):
-                    result = chunk
-                else:
-                    await deliver(chunk, invocation.handler)
-        return result
+        return await RunExecution(invocation).result()
 
     @asynccontextmanager
     async def iter(self, user_prompt: Any = None, **options: Any) -> AsyncIterator[Any]:
@@ -106,6 +102,28 @@ class WatchedAgent(WrapperAgent[Any, Any]):
             variables = [*caller.f_locals.items(), *caller.f_globals.items()]
             self.name = next((name for name, value in variables if value is self), None)
         return options | {"infer_name": False}
+
+
+async def repair(
+    agent: WatchedAgent, late: LateRepair, given: dict[str, Any], caller: Caller
+) -> Any:
+    record: CallRecord = late.record
+    options = record.options_with(given, late)
+
+    class Repairing(WrapperAgent[Any, Any]):
+        """Its `run_sync` uses the event loop that the agent's clients are bound to."""
+
+        async def run(self, *ignored: Any, **also_ignored: Any) -> Any:
+            call = await late.begin(record.input, Awaiting())
+            invocation = Invocation(
+                call, agent.wrapped, record.prompt, options, record.conversation_id
+            )
+            invocation.task_steps, invocation.barriers = record.task_steps, list(record.barriers)
+            return await RunExecution(invocation, record.root).result()
+
+    if isinstance(caller, Awaiting):
+        return await Repairing(agent).run()
+    return Repairing(agent).run_sync(infer_name=False)
 
 
 def _past_contextlib(frame: FrameType) -> FrameType | None:

@@ -1,6 +1,7 @@
 """One execution of an agent. A re-run repeats the call, and the journal answers what it keeps."""
 
 from collections.abc import AsyncGenerator, Collection, Iterable, Sequence
+from contextlib import aclosing
 from typing import Any, Self
 
 from pydantic_ai import AgentRunResult, DeferredToolRequests
@@ -8,11 +9,13 @@ from pydantic_ai.exceptions import RunCancelled
 
 from riskwake.adapter import Barrier
 from riskwake.replay.execution import JournalExecution
+from riskwake.replay.frames import Frame
 from riskwake.replay.journal import Journal
 from riskwake_pydantic_ai.hooks import Hooks
 from riskwake_pydantic_ai.invocation import Invocation, name_of
+from riskwake_pydantic_ai.late import CallRecord
 from riskwake_pydantic_ai.messages import words_of
-from riskwake_pydantic_ai.streams import Relay
+from riskwake_pydantic_ai.streams import Relay, deliver
 from riskwake_pydantic_ai.transcript import kept_batches
 
 DRIVEN_BY_THE_CALLER = (
@@ -55,8 +58,9 @@ class _Execution(JournalExecution):
 class RunExecution(_Execution):
     replayable = True  # an agent keeps no state between calls
 
-    def __init__(self, invocation: Invocation) -> None:
+    def __init__(self, invocation: Invocation, recorded: Frame | None = None) -> None:
         super().__init__(invocation)
+        self._root = recorded or self._root
         self._relay = Relay(invocation.transcript, invocation.handler)
         self._is_rerun = self._background = self._cancelled = False
 
@@ -76,6 +80,20 @@ class RunExecution(_Execution):
         except RunCancelled:
             self._cancelled = True
             raise
+
+    async def result(self) -> Any:
+        """Drives the call, from this execution on."""
+        result, of = None, self._of
+        async with aclosing(of.call.astream(self)) as chunks:
+            async for chunk in chunks:
+                if isinstance(chunk, AgentRunResult):
+                    result = chunk
+                else:
+                    await deliver(chunk, of.handler)
+        return result
+
+    def record(self) -> Any:
+        return CallRecord.of(self._of, self._root)
 
     def obstacle(self) -> str | None:
         if self._relay.handler_failed:

@@ -121,7 +121,7 @@ class Hooks(AbstractCapability[Any]):
             raised = await _perform(here, partial(handler, args))
         if len(ctx.pending_messages or ()) > queued:
             here.recorder.unsound = _ENQUEUED
-        if ctx.tool_call_approved and self._of:
+        if ctx.tool_call_approved and self._of and not self._background:
             self._of.barriers += [
                 Barrier(step_id=s, name=name, reason=_APPROVED) for s in here.tails
             ]

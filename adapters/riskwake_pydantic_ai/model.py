@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
 
-from pydantic_ai import ModelResponse, RequestUsage, RunUsage
+from pydantic_ai import ModelMessagesTypeAdapter, ModelResponse, RequestUsage, RunUsage
 from pydantic_ai.models import CompletedStreamedResponse, Model, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 
@@ -22,7 +22,7 @@ class ModelStep:
     def __init__(self, journal: Journal, usage: RunUsage, *, own_words: bool) -> None:
         """`own_words`: the app's code wrote the prompt, which is thus no step of the run."""
         self.journal, self._usage, self._own_words = journal, usage, own_words
-        self._replies: list[ModelResponse] = journal.result if journal.answered else []
+        self._replies: list[Any] = journal.result if journal.answered else []
         journal.result = self._replies
         self.streamed: tuple[Request, Any] | None = None
 
@@ -30,7 +30,11 @@ class ModelStep:
         if not (self.journal.answered and self._replies):
             return None
         self._usage.requests -= 1  # it is about to be counted, and was paid for once
-        return replace(self._replies.pop(0), usage=RequestUsage())
+        reply = self._replies.pop(0)
+        if isinstance(reply, dict):
+            (reply,) = ModelMessagesTypeAdapter.validate_python([reply])
+        assert isinstance(reply, ModelResponse)
+        return replace(reply, usage=RequestUsage())
 
     def sampling(self, request: Request) -> Sampling[Any, ModelResponse]:
         here, senders = self.journal, {}
@@ -53,7 +57,10 @@ class ModelStep:
         with self.journal.recorder.observing():
             if spent := spending.get():
                 spent.add(reply, reply.usage.total_tokens)
-            if self.journal.recorder.recovers:
+            recovery = self.journal.recorder.settings.recover
+            if recovery and recovery.late:  # for another process
+                self._replies += ModelMessagesTypeAdapter.dump_python([reply], mode="json")
+            elif recovery:
                 self._replies.append(Copy(reply).restore())  # the app's hooks may change theirs
         return reply
 

@@ -42,6 +42,12 @@ def pay(paid):
     return pay
 
 
+@pytest.fixture
+def elsewhere(monkeypatch):
+    """A record that stayed in this process is lost."""
+    monkeypatch.setattr("riskwake.monitor.live.late_record._in_process.get", lambda run_id: None)
+
+
 def repairing(agent, **recovery):
     return riskwake.watch(agent, check=is_right, recover=Recovery(**recovery))
 
@@ -217,8 +223,8 @@ async def test_what_the_app_hides_stays_out_of_the_steps():
 
 
 @pytest.mark.parametrize("asks", ["always", "when called"])
-@pytest.mark.parametrize("elsewhere", [False, True])
-async def test_an_approval_pauses_the_run_and_is_paid_once(pay, paid, asks, elsewhere):
+@pytest.mark.parametrize("moves", [False, True])
+async def test_an_approval_pauses_the_run_and_is_paid_once(pay, paid, asks, moves):
     async def careful(context: RunContext, amount: int) -> str:
         if not context.tool_call_approved:
             raise ApprovalRequired
@@ -230,7 +236,7 @@ async def test_an_approval_pauses_the_run_and_is_paid_once(pay, paid, asks, else
     agent = repairing(bare, tools={"pay": "repeat"}, policy=from_the_start)
     first, before = await reported(agent.run("Go."))
     assert (before.status, before.outcome, paid) == ("paused", None, [])
-    if elsewhere:
+    if moves:
         await asyncio.to_thread(riskwake.flush)
         agent = repairing(bare, tools={"pay": "repeat"}, policy=from_the_start)
     approved = first.output.build_results(approve_all=True)
@@ -294,6 +300,56 @@ async def test_a_caller_who_drives_the_run_is_only_observed():
                 raise KeyError
     assert [report.status for report in reports] == ["ended", "abandoned", "ended"]
     assert "`iter`" in reports[0].attempts[0].rollback.reason
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+async def test_a_late_repair_works_from_the_store_and_pays_once(pay, paid, is_async, elsewhere):
+    def worker():
+        researcher = riskwake.watch(Agent(Scripted(lambda messages: "found"), name="researcher"))
+
+        async def research() -> str:
+            return (await researcher.run("Look.")).output
+
+        model = Scripted(calling(("pay", {"amount": 5}), ("research", {})))
+        agent = Agent(model, name="clerk", tools=[pay, research])
+        recovery = Recovery(late=True, tools={"*": "once"}, policy=from_the_start)
+        return riskwake.watch(agent, recover=recovery)
+
+    async def repair(**options):
+        if is_async:
+            return await riskwake.arepair(worker(), first.run_id, reason=REASON, **options)
+        return await asyncio.to_thread(
+            riskwake.repair, worker(), first.run_id, reason=REASON, **options
+        )
+
+    earlier = await Agent(Scripted(lambda messages: "Hello.")).run("Hi.")
+    first = await worker().run("Go.", message_history=earlier.all_messages(), deps="a key")
+    with pytest.raises(riskwake.NotRepaired, match="deps was not kept"):
+        await repair()
+    result = await repair(deps="a key")
+    assert (first.output, result.output, paid) == ("wrong", "right", [5])
+    assert result.all_messages()[:2] == earlier.all_messages()
+    assert result.conversation_id == first.conversation_id
+
+
+async def test_a_shadow_trial_leaves_the_caller_its_result_events_and_usage(pay, paid):
+    events, tried = [], asyncio.Event()
+
+    async def handler(context, stream):
+        events.extend([event async for event in stream])
+
+    async def judge(input, result):
+        if result.output == "right":
+            tried.set()
+        return is_right(input, result)
+
+    bare = Agent(Scripted(calling(("pay", {"amount": 5}))), tools=[pay])
+    recovery = Recovery(shadow=1, tools={"pay": "once"}, policy=from_the_start)
+    agent = riskwake.watch(bare, check=judge, recover=recovery)
+    result = await agent.run("Go.", event_stream_handler=handler)
+    heard = len(events)
+    await tried.wait()
+    assert (result.output, result.usage.requests, paid, len(events)) == ("wrong", 2, [5], heard)
 
 
 def test_doctor_names_the_tools_and_what_cannot_be_guarded(cli, tmp_path, monkeypatch):
