@@ -1,0 +1,1 @@
+from one_store import one_store  # noqa: F401
