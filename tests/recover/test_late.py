@@ -59,7 +59,7 @@ def shop(saver, paid, *, amounts=(73, 73), how="once", during=lambda: None, **wa
             during()
         if not tool_results(prompt):
             return calling("pay", amount=amounts[corrected(prompt)])
-        return "right" + "!" * ("still" in prompt[-1].text) if corrected(prompt) else "wrong"
+        return "right" + "!" * ("still" in str(prompt)) if corrected(prompt) else "wrong"
 
     graph = create_agent(Scripted(script=script), [pay], checkpointer=saver)
     recovery = riskwake.Recovery(late=True, tools={"pay": how}, policy=from_the_start)
