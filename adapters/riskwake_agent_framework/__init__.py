@@ -5,11 +5,13 @@ from typing import Any
 from agent_framework import BaseAgent, Workflow
 
 from riskwake.adapter import Examination, Watcher
-from riskwake_agent_framework.app import watched
+from riskwake_agent_framework.app import repair, watched, watcher_of
 from riskwake_agent_framework.examine import examine
 
 
 class AgentFrameworkAdapter:
+    watcher_of, repair = staticmethod(watcher_of), staticmethod(repair)
+
     def accepts(self, target: object) -> bool:
         return isinstance(target, BaseAgent | Workflow)
 

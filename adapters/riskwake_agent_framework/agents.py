@@ -1,6 +1,5 @@
 """One execution of an agent that is called by itself."""
 
-import copy
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -11,6 +10,8 @@ from agent_framework import AgentResponseUpdate, Content, normalize_messages
 from riskwake.adapter import Watcher
 from riskwake.recover.calling import Awaiting
 from riskwake.replay.journal import Journal
+from riskwake.replay.late import InProcess, LateRepair, NotStorable
+from riskwake_agent_framework.agent_record import AgentRecord
 from riskwake_agent_framework.execution import Execution, Invocation
 from riskwake_agent_framework.hooks import watching
 from riskwake_agent_framework.memories import DelayedSaves
@@ -38,13 +39,26 @@ class AgentExecution(Execution):
             metadata=options.get("metadata"),
         )
         of.call = await Awaiting().offload(partial(begin, resumes=answers)) if answers else begin()
-        execution = cls(of)
-        execution.name = name_of(of.app)
+        return cls(of)
+
+    @classmethod
+    def reopen(cls, of: Invocation, late: LateRepair) -> "AgentExecution":
+        record = late.record
+        if not isinstance(record, AgentRecord):
+            late.refuse("it was run by a workflow")
+        record.fill(of, late)
+        of.latest = execution = cls(of, record.root)
+        execution.replayable = execution._is_kept_for_later = True
         return execution
+
+    def record(self) -> AgentRecord | InProcess:
+        if not self.replayable:
+            raise NotStorable("it has state outside its session, which cannot be put back")
+        return AgentRecord.of(self.of, self._root)
 
     def _begin(self) -> None:
         super()._begin()
-        self._saves = DelayedSaves()
+        self.name, self._saves = name_of(self.of.app), DelayedSaves()
 
     @contextmanager
     def hooks(self, journal: Journal) -> Iterator[None]:
@@ -66,8 +80,7 @@ class AgentExecution(Execution):
         if not self.in_background:
             self.of.sessions.add(session)
             return {}
-        self.of.sessions.at_start[session].restore(into=(own := copy.copy(session)))
-        return {"session": own}
+        return {"session": self.of.sessions.at_start[session].as_copy()}
 
     async def pause_mark(self) -> str | None:
         return (

@@ -12,7 +12,9 @@ import anyio
 from agent_framework import ResponseStream, Workflow, WorkflowAgent, WorkflowException
 
 from riskwake.adapter import InputError, Watcher
+from riskwake.recover.calling import Awaiting, Caller
 from riskwake.replay.journal import Journal
+from riskwake.replay.late import MOVED_ON, LateRepair
 from riskwake_agent_framework.agents import AgentExecution
 from riskwake_agent_framework.execution import Invocation
 from riskwake_agent_framework.executors import runner_of, watching_executors
@@ -100,11 +102,34 @@ async def _drive(
             yield chunk
 
 
+async def repair(app: Any, late: LateRepair, options: dict[str, Any], caller: Caller) -> Any:
+    if not isinstance(caller, Awaiting) or options.get("stream"):
+        raise InputError("Agent Framework takes `await riskwake.arepair(...)`, with no stream")
+    watch: _Watch = app._riskwake_watch
+    own_run = functools.partial(watch.base.run, app)
+    given = Invocation(app=app, run=own_run, input=None, options=options)
+    async with AsyncExitStack() as stack:
+        if isinstance(app, Workflow):
+            try:
+                await _reserve(watch, weakref.ref(late), stack)
+            except WorkflowException:
+                late.refuse(MOVED_ON)
+        kind = WorkflowExecution if isinstance(app, Workflow) else AgentExecution
+        execution = kind.reopen(given, late)
+        of = execution.of
+        stack.push_async_callback(_conclude, of)
+        of.sessions.hold(of.sessions.at_start)
+        of.call = await late.begin(of.options.get("responses") or of.input, caller)
+        async for _ in await stack.enter_async_context(aclosing(of.call.astream(execution))):
+            pass
+    return of.output
+
+
 async def _conclude(of: Invocation) -> None:
-    of.sessions.close()
-    if (execution := of.standing or of.latest) is not None:
+    of.sessions.release()
+    if of.latest is not None:
         with anyio.CancelScope(shield=True):
-            await execution.conclude()
+            await of.latest.conclude()
 
 
 async def _plain(of: Invocation) -> AsyncGenerator[Any, None]:

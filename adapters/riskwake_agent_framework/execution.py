@@ -12,6 +12,7 @@ from typing import Any, Self
 from riskwake.adapter import AttemptEnded, Call, Recorder
 from riskwake.replay.copies import USED_UP, Copy
 from riskwake.replay.execution import JournalExecution
+from riskwake.replay.frames import Frame
 from riskwake.replay.journal import Journal
 from riskwake_agent_framework.executors import record_error
 from riskwake_agent_framework.sessions import SavedSession, Sessions
@@ -36,7 +37,8 @@ class Invocation:
     sessions: Sessions = field(default_factory=Sessions)
     latest: "Execution | None" = None
     """The one that left the app's state as it is."""
-    standing: "Execution | None" = None
+    sessions_at_end: Sequence[SavedSession] = ()
+    """For a late repair."""
     output: Any = None
 
     @property
@@ -48,10 +50,11 @@ class Execution(JournalExecution):
     name = ""
     """For the step of an error that no agent's call raised."""
 
-    def __init__(self, invocation: Invocation) -> None:
+    def __init__(self, invocation: Invocation, root: Frame | None = None) -> None:
         super().__init__()
+        self._root = root or self._root
         self.of = invocation
-        self.is_first, self.in_background = True, False
+        self.is_first, self.in_background, self._is_kept_for_later = True, False, False
         self._begin()
 
     def _begin(self) -> None:
@@ -98,6 +101,7 @@ class Execution(JournalExecution):
     async def run(self, journal: Journal) -> AsyncGenerator[Any, None]:
         of, recorder = self.of, journal.recorder
         self._attempt = recorder.number
+        self._is_kept_for_later = bool(recorder.settings.recover and recorder.settings.recover.late)
         with ExitStack() as stack:
             call = await self._prepare(journal, stack)
             try:
@@ -138,7 +142,9 @@ class Execution(JournalExecution):
             if self.of.sessions.shared:
                 raise RuntimeError(_SHARED)
             await self.reinstate()
-        self.of.standing, self.of.output = self, self.output
+        self.of.latest, self.of.output, self._left = self, self.output, None
+        if self._is_kept_for_later:
+            self.of.sessions_at_end = self.of.sessions.save()
         return self._unsent
 
     async def _chunks_of(
@@ -166,8 +172,8 @@ class Execution(JournalExecution):
 
     async def _prepare(self, journal: Journal, stack: ExitStack) -> Callable[[], Any]:
         of, recorder = self.of, journal.recorder
-        if recorder.recovers and not self.in_background:
-            of.sessions.serve(recorder)
+        if recorder.recovers:
+            (Sessions(in_background=True) if self.in_background else of.sessions).serve(recorder)
         with recorder.observing():
             input = of.input
             if self.is_first:

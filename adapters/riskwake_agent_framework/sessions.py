@@ -1,12 +1,13 @@
 """The sessions that a call's agents use, and how to put them back as they were."""
 
+import copy
 from collections.abc import Iterable
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 from agent_framework import AgentSession, Message
 
-from riskwake.adapter import Recorder, Snapshot
+from riskwake.adapter import AttemptEnded, Recorder, Snapshot
 from riskwake.replay.journal import Journal
 
 
@@ -14,6 +15,10 @@ class SavedSession:
     def __init__(self, session: AgentSession) -> None:
         self.session, self._service_id = session, session.service_session_id
         self._state = Snapshot(session.state, immutable=(Message,))
+
+    def as_copy(self) -> AgentSession:
+        self.restore(into=(copied := copy.copy(self.session)))
+        return copied
 
     def restore(self, into: AgentSession | None = None) -> None:
         session = into or self.session
@@ -34,6 +39,10 @@ class Change(NamedTuple):
     written: dict[str, Any]
     removed: list[str]
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.written or self.removed)
+
     def apply(self, session: AgentSession) -> None:
         session.state.update(self.written)
         for key in self.removed:
@@ -43,29 +52,39 @@ class Change(NamedTuple):
 class Sessions:
     """One for each call that may be rolled back."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, in_background: bool = False) -> None:
         self.at_start: dict[AgentSession, SavedSession] = {}
         self.shared = False
         """Another call has used one of them meanwhile, and a rollback would undo its work."""
-        self._open = True
+        self.throwaway: WeakSet[Journal] = WeakSet()
+        """The tool calls whose agent gets a new session each time."""
+        self._in_background = in_background
         self._before: WeakKeyDictionary[Journal, list[SavedSession]] = WeakKeyDictionary()
 
     def serve(self, recorder: Recorder) -> None:
         _by_recorder[recorder] = self
 
-    def close(self) -> None:
-        self._open = False
+    def hold(self, sessions: Iterable[AgentSession]) -> None:
+        for session in sessions:
+            if (other := _holders.get(session, self)) is not self:
+                other.shared = self.shared = True
+            _holders[session] = self
+
+    def release(self) -> None:
         for session in self.at_start:
-            if _last_users.get(session) is self:
-                del _last_users[session]
+            if _holders.get(session) is self:
+                del _holders[session]
 
     def add(self, session: AgentSession, here: Journal | None = None) -> None:
         """Call before an agent may change it."""
+        if here is not None and here in self.throwaway:
+            return
+        if self._in_background and here is not None and here.parent is not None:
+            here.recorder.ended = "a replay must not use a session of the app's"
+            raise AttemptEnded(here.recorder.ended)
         if session not in self.at_start:
             self.at_start[session] = SavedSession(session)
-            if (other := _last_users.get(session)) is not None and other._open:
-                other.shared = self.shared = True
-            _last_users[session] = self
+            self.hold([] if self._in_background else [session])
         while here is not None:
             saved = [] if here.frame.resumable else self._before.setdefault(here, [])
             if not here.frame.resumable and all(each.session is not session for each in saved):
@@ -101,4 +120,4 @@ def _differ(before: Any, now: Any) -> bool:
 
 
 _by_recorder: WeakKeyDictionary[Recorder, Sessions] = WeakKeyDictionary()
-_last_users: dict[AgentSession, Sessions] = {}
+_holders: dict[AgentSession, Sessions] = {}

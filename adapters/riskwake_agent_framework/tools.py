@@ -52,15 +52,18 @@ class ToolCalls(FunctionMiddleware):
         with self._turn.recorder.observing():
             reached, secret = reached_by(tool.func), hidden_in([tool.input_model])
             shown = masked(context.arguments, secret)
+        nature, sessions = nature_of(tool, reached), sessions_of(self._turn.recorder)
         given = {key: value for key, value in context.kwargs.items() if key != "session"}
         with self._turn.tool(
             tool.name,
             shown,
             call_id=context.metadata.get("call_id"),
             parallel=True,
-            nature=nature_of(tool, reached),
+            nature=nature,
             hidden=(given, context.arguments if secret else None),
         ) as use:
+            if nature and sessions:
+                sessions.throwaway.add(use)
             if use.answered:
                 _repeat(use, context)
             else:
@@ -93,7 +96,7 @@ async def _perform(
             if type(tool) is FunctionTool and tool.invocation_count == calls_before:
                 use.rejects()
         change = saved.change() if saved else None
-        if change and (change.written or change.removed):
+        if change and not change.is_empty:
             _tie_to_siblings(use)
         return _Outcome(context.result, error, change, sessions.changes_in(use) if sessions else ())
     return _Outcome(context.result, error)

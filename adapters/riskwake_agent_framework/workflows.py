@@ -4,12 +4,14 @@ from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from agent_framework import WorkflowEvent, WorkflowRunState
 
 from riskwake.adapter import Watcher
 from riskwake.recover.calling import Awaiting
 from riskwake.replay.journal import Journal
+from riskwake.replay.late import MOVED_ON, InProcess, LateRepair
 from riskwake_agent_framework.checkpoints import SPENT, RerunStorage, SavedWorkflow, storage_of
 from riskwake_agent_framework.execution import Execution, Invocation
 from riskwake_agent_framework.executors import runner_of, watching_executors
@@ -17,6 +19,9 @@ from riskwake_agent_framework.messages import words
 from riskwake_agent_framework.parts import is_a
 
 _ENDINGS = ("request_info", "executor_failed", "failed")
+
+_last_calls: WeakKeyDictionary[Any, object] = WeakKeyDictionary()
+"""By runner, something that only its latest call has."""
 
 
 class WorkflowExecution(Execution):
@@ -32,6 +37,7 @@ class WorkflowExecution(Execution):
     async def open(cls, watcher: Watcher, of: Invocation) -> "WorkflowExecution":
         workflow, execution, runner = of.app, cls(of), runner_of(of.app)
         assert runner is not None
+        _last_calls[runner] = of.sessions
         execution._storage = of.options.get("checkpoint_storage") or storage_of(workflow)
         pending, spent = await runner.get_pending_request_info_events(), None
         if checkpoint_id := of.options.get("checkpoint_id"):
@@ -53,6 +59,23 @@ class WorkflowExecution(Execution):
             resume = partial(begin, resumes=[mark] if mark else [], wait=thread != workflow.id)
             of.call, execution._spent = await Awaiting().offload(resume), spent
         return execution
+
+    @classmethod
+    def reopen(cls, of: Invocation, late: LateRepair) -> "WorkflowExecution":
+        """A workflow's state is in memory, so only the very one that ran can be repaired."""
+        execution = late.record
+        if not isinstance(execution, cls) or vars(execution.of.app) is not vars(of.app):
+            late.refuse("it was run by another workflow or agent")
+        ran = execution.of
+        if _last_calls.get(runner_of(of.app)) is not ran.sessions or not all(
+            saved.change().is_empty for saved in ran.sessions_at_end
+        ):
+            late.refuse(MOVED_ON)
+        ran.options |= of.options | {"stream": False}
+        return execution
+
+    def record(self) -> InProcess:
+        return InProcess(self)
 
     async def arguments(self, journal: Journal) -> dict[str, Any]:
         recorder = journal.recorder
