@@ -121,6 +121,8 @@ class Execution(JournalExecution):
     def obstacle(self) -> str | None:
         if self.of.kept_input is not None and not self.of.kept_input.faithful:
             return USED_UP
+        if not all(saved.intact for saved in self.of.sessions.at_start.values()):
+            return "a value in a session is too large to copy, and was changed in place"
         return _SHARED if self.of.sessions.shared else None
 
     def fork(self, redo: Collection[str], *, background: bool = False) -> Self:
@@ -156,13 +158,16 @@ class Execution(JournalExecution):
             if not self.of.streams:
                 self.output = await result
                 return
-        async with result:
+        try:
             while True:
                 with journal.speaking():
                     if (chunk := await anext(result, None)) is None:
                         self.output = await result.get_final_response()
                         return
                 yield chunk
+        finally:
+            with journal.speaking():
+                await result.close()
 
     def _withholds(self, chunk: Any, recorder: Recorder) -> bool:
         withholds = recorder.settings.holds or self.is_ending(chunk)

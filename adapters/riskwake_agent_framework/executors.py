@@ -6,6 +6,7 @@ executor does not run: what it sent, wrote and left as its state is put back.
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import partial
 from inspect import isawaitable
@@ -191,7 +192,8 @@ class _Node:
             if guard and guard.answered:
                 writes = await self._repeat(guard.receipt)
             else:
-                await execute(_Noting(self.state, writes), _Noting(self.runner, writes))
+                state = _Noting(self.state, writes) if recorder.recovers else self.state
+                await execute(state, _Noting(self.runner, writes))
         except Exception as error:
             if guard or self.acts_unseen:
                 with recorder.observing():
@@ -240,9 +242,10 @@ class _Noting:
         found = getattr(self._target, name)
         return partial(self._write, name, found) if name in _WRITES else found
 
-    def _write(self, name: str, method: Callable[..., Any], *arguments: Any) -> Any:
-        result = method(*arguments)
-        self._writes.append((name, arguments))
+    def _write(self, name: str, method: Callable[..., Any], *given: Any, **named: Any) -> Any:
+        result, arguments = method(*given, **named), (*given, *named.values())
+        # The state takes a copy, and so does not see what the executor does to its own.
+        self._writes.append((name, deepcopy(arguments) if name == "set" else arguments))
         return result
 
 

@@ -1,7 +1,7 @@
 """Finds the agents that an executor or a tool may run, and what else they hold."""
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -20,6 +20,7 @@ from agent_framework import (
 T = TypeVar("T")
 
 _MAX_LOOKED_AT, _MAX_ITEMS = 400, 32
+_SCALARS = (str, bytes, int, float, bool, type(None))
 
 
 class Reached(NamedTuple):
@@ -65,44 +66,44 @@ def reached_by(start: object) -> Reached:
     agents, unseen = [], False
     found, seen = [start], {id(start)}
     for value in islice(found, _MAX_LOOKED_AT):
-        if takes_middleware(value):
+        # By its type alone, since `isinstance` would make a lazy object load itself.
+        if issubclass(kind := type(value), RawAgent) and takes_middleware(value):
             agents.append(value)
-        elif _acts(value):
+        elif _acts(value, kind):
             unseen = True
         else:
-            for part in islice(_parts_of(value, is_start=value is start), _MAX_LOOKED_AT):
-                if id(part) not in seen and not isinstance(part, str | bytes | int | float | None):
+            for part in _parts_of(value, kind, is_start=value is start):
+                if type(part) not in _SCALARS and id(part) not in seen:
                     seen.add(id(part))
                     found.append(part)
-    return Reached(agents, unseen or (isinstance(start, AgentExecutor) and not agents))
+    return Reached(agents, unseen)
 
 
-def _acts(value: object) -> bool:
-    if isinstance(value, type):
+def _acts(value: Any, kind: type) -> bool:
+    if issubclass(kind, type):
         return issubclass(value, BaseAgent)
-    if isinstance(value, FunctionType) and not is_frameworks(value):
+    if kind is FunctionType:
         return "as_agent" in value.__code__.co_names
-    return isinstance(value, BaseAgent | FunctionTool | Workflow) or (
-        not is_frameworks(type(value)) and hasattr(type(value), "create_session")
-    )
+    is_agent = hasattr(kind, "run") and hasattr(kind, "create_session")
+    return is_agent or issubclass(kind, FunctionTool | Workflow)
 
 
-def _parts_of(value: Any, *, is_start: bool) -> Iterable[Any]:
-    if isinstance(value, dict | list | tuple):
-        return islice(value.values() if isinstance(value, Mapping) else value, _MAX_ITEMS)
-    if isinstance(value, MethodType):
+def _parts_of(value: Any, kind: type, *, is_start: bool) -> Iterable[Any]:
+    if kind in (dict, list, tuple):
+        return list(islice(value.values() if kind is dict else value, _MAX_ITEMS))
+    if kind is MethodType:
         return value.__func__, value.__self__
-    if isinstance(value, partial):
+    if kind is partial:
         return value.func, value.args, value.keywords
-    if isinstance(value, FunctionType):
+    if kind is FunctionType:
         return _captured_by(value)
-    package = type(value).__module__.partition(".")[0]
+    package = kind.__module__.partition(".")[0]
     is_plumbing = package == "agent_framework" or package in sys.stdlib_module_names
-    if isinstance(value, type | ModuleType) or (is_plumbing and not is_start):
+    if issubclass(kind, type | ModuleType) or (is_plumbing and not is_start):
         return ()
-    methods = () if is_frameworks(type(value)) else vars(type(value)).values()
-    attributes = getattr(value, "__dict__", {}).values()
-    return *attributes, *(method for method in methods if isinstance(method, FunctionType))
+    members = () if is_frameworks(kind) else list(vars(kind).values())
+    attributes = list(islice(getattr(value, "__dict__", {}).values(), _MAX_LOOKED_AT))
+    return *attributes, *(member for member in members if type(member) is not property)
 
 
 def _captured_by(function: FunctionType) -> Iterator[Any]:

@@ -9,12 +9,24 @@ from agent_framework import AgentSession, Message
 
 from riskwake.adapter import AttemptEnded, Recorder, Snapshot
 from riskwake.replay.journal import Journal
+from riskwake.replay.state_copy import StateCopy
 
 
 class SavedSession:
     def __init__(self, session: AgentSession) -> None:
         self.session, self._service_id = session, session.service_session_id
-        self._state = Snapshot(session.state, immutable=(Message,))
+        self._keys, others = list(session.state), dict(session.state)
+        histories = {key: others.pop(key) for key in self._keys if _is_history(others[key])}
+        self._histories = Snapshot(histories, immutable=(Message,))
+        self._others = StateCopy(others)
+
+    @property
+    def intact(self) -> bool:
+        return self._others.intact
+
+    def _state(self) -> dict[str, Any]:
+        state = self._histories.restore() | self._others.restore()
+        return {key: state[key] for key in self._keys}
 
     def as_copy(self) -> AgentSession:
         self.restore(into=(copied := copy.copy(self.session)))
@@ -22,10 +34,10 @@ class SavedSession:
 
     def restore(self, into: AgentSession | None = None) -> None:
         session = into or self.session
-        session.state, session.service_session_id = self._state.restore(), self._service_id
+        session.state, session.service_session_id = self._state(), self._service_id
 
     def change(self) -> "Change":
-        before, now = self._state.restore(), self.session.state
+        before, now = self._state(), self.session.state
         written = {k: v for k, v in now.items() if k not in before or _differ(before[k], v)}
         removed = [key for key in before if key not in now]
         return Change(self.session.session_id, self.session.service_session_id, written, removed)
@@ -112,9 +124,13 @@ def sessions_of(recorder: Recorder) -> Sessions | None:
     return _by_recorder.get(recorder)
 
 
+def _is_history(value: Any) -> bool:
+    return type(value) is dict and type(value.get("messages")) is list
+
+
 def _differ(before: Any, now: Any) -> bool:
     try:
-        return bool(before != now)
+        return before is not now and bool(before != now)
     except (ValueError, RuntimeError):  # arrays and tensors compare element by element
         return True
 

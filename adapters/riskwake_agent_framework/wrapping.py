@@ -38,7 +38,7 @@ def wrapping(owner: Any, method: str, wrapper: Callable[..., Any]) -> Iterator[N
 
 @contextmanager
 def while_used(owner: object, what: str, put: Callable[[bool], None]) -> Iterator[None]:
-    key = id(owner), what
+    key = id(vars(owner)), what  # a watched app shares these with the original
     with _lock:
         if not _users[key]:
             put(True)

@@ -24,8 +24,9 @@ def history(session):
     return [message.text for message in session.state["in_memory"]["messages"] if message.text]
 
 
-async def test_another_worker_repairs_a_run_on_the_session_that_it_loads(stream):
+async def test_another_worker_repairs_a_run_on_the_session_that_it_loads(stream, monkeypatch):
     paid = []
+    monkeypatch.setattr("riskwake.monitor.live.late_record._in_process.put", lambda *_: None)
 
     def worker():
         options = {"tools": {"pay": "once"}, "policy": riskwake.testing.roll_back_to(1)}

@@ -293,3 +293,39 @@ async def test_a_replay_in_the_background_leaves_the_session_alone_and_cannot_pa
     await replayed.wait()
     await asyncio.wait(asyncio.all_tasks() - before)
     assert (history(session), bare.client.prompts[1].text, paid) == (["Go.", "wrong"], "Go.", [])
+
+
+async def test_an_agent_that_is_watched_anew_for_each_request_is_guarded_in_all():
+    async def script(prompt):
+        await asyncio.sleep(0.02 * (prompt[0].text == "slow"))
+        return faulty(prompt) if prompt.results else [call("pay", amount=3)]
+
+    paid = []
+    bare = agent("a", script, tools=paying(paid))
+    options = {"tools": {"pay": "once"}, "policy": from_the_start}
+    slow = asyncio.ensure_future(watch(bare, **options).run("slow"))
+    await riskwake.watch(bare).run("quick")
+    assert ((await slow).text, paid) == ("right", [3, 3])
+
+
+async def test_a_stream_that_is_closed_during_a_repair_leaves_the_next_call_a_run_of_its_own():
+    app = watch(agent("a", faulty))
+    async with app.run("Go.", stream=True) as updates:
+        async for update in updates:
+            if update.text == "ri":
+                break
+    result, report = await reported(lambda: app.run("Again."))
+    assert (result.text, report.run.task) == ("right", "Again.")
+
+
+async def test_a_large_value_in_the_session_is_shared_and_must_not_change():
+    def grow(context: FunctionInvocationContext) -> str:
+        context.session.state["rows"].append("more")
+        return "done"
+
+    for script, last in [(faulty, "right"), (after(lambda p: [call("grow")], faulty), "wrong")]:
+        app = watch(agent("a", script, tools=grow), tools={"grow": "repeat"})
+        session = app.create_session()
+        rows = session.state["rows"] = ["x" * 2**23]
+        assert (await app.run("Go.", session=session)).text == last
+        assert session.state["rows"] is rows

@@ -150,3 +150,14 @@ async def test_what_the_provider_keeps_or_runs_is_not_sent_twice(connect):
     _, report = await reported(lambda: watch(bare, check).run("Go.", tools=hosted))
     assert [barrier.name for barrier in report.attempts[0].rollback.barriers] == ["remote_mcp"]
     assert len(mock.seen) == 2
+
+
+async def test_a_late_repair_needs_nothing_of_the_process_that_ran(api, connect, monkeypatch):
+    monkeypatch.setattr("riskwake.monitor.live.late_record._in_process.put", lambda *_: None)
+    mock, bare = connect(
+        api, searching(), default_options={"logprobs": True} if api == "chat" else {}
+    )
+    app, session = watch(bare, None, late=True), bare.create_session()
+    _, report = await reported(lambda: app.run("Go.", session=session))
+    result = await riskwake.arepair(app, report.run_id, reason=REASON)
+    assert (result.text, len(mock.seen)) == ("right", 3)

@@ -312,3 +312,25 @@ async def test_many_workflows_share_their_agents_at_once():
     apps = [watch(sequential(agents)) for _ in range(8)]
     results = await asyncio.gather(*(app.run("Go.") for app in apps), sequential(agents).run("Go."))
     assert [said(result)[1] for result in results] == [*["right"] * 8, "wrong"]
+
+
+async def test_an_approved_payment_inside_a_workflow_stands(stream):
+    paid = []
+    agents = [payer("a", paid, faulty), agent("b")]
+    agents[0].default_options["tools"][0].approval_mode = "always_require"
+    app = watch(sequential(agents), stream="hold")
+    (request,) = (await finish(app.run("Go.", stream=stream))).get_request_info_events()
+    responses = {request.request_id: request.data.to_function_approval_response(True)}
+    result, report = await reported(lambda: app.run(responses=responses, stream=stream))
+    assert (said(result), paid, report.recovered) == (["right", "b is fine"], ["a"], True)
+    assert not result.get_request_info_events()
+
+
+async def test_a_re_run_that_is_routed_another_way_does_not_pass():
+    routes, agents = iter([True, False]), [agent("a"), agent("b"), agent("c", faulty)]
+    a, b, c = map(AgentExecutor, agents)
+    builder = WorkflowBuilder(start_executor=a, output_from=[c]).add_edge(b, c)
+    bare = builder.add_edge(a, b, condition=lambda _: next(routes, False)).build()
+    app = watch(bare, policy=roll_back_to(3), max_attempts=1)
+    result, report = await reported(lambda: app.run("Go."))
+    assert (said(result), report.attempts[1].outcome.source) == (["wrong"], "ledger")
