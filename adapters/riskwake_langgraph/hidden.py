@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Callable, Mapping, Set
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 from langchain_core.messages import BaseMessage
@@ -40,7 +39,8 @@ class TracedUpdates:
     def __init__(
         self, writes: Writes, process: Callable[[Any], Any] | None, hidden: Set[str]
     ) -> None:
-        self._written, self._process, self._hidden = dict(writes), process, hidden
+        self._written, self._hidden = dict(writes), hidden
+        self._traced = self._written if process is None else _processed(self._written, process)
 
     def value(self, channel: str) -> Any:
         return HIDDEN if channel in self._hidden else self._traced.get(channel, HIDDEN)
@@ -54,12 +54,10 @@ class TracedUpdates:
             return None
         return after[before.index(message)]
 
-    @cached_property
-    def _traced(self) -> Mapping[str, Any]:
-        if self._process is None:
-            return self._written
-        with suppress(Exception):  # a policy that fails shows nothing
-            for channel in self._written.keys() & {"__return__", "__root__"}:  # it returned no dict
-                return {channel: self._process(self._written[channel])}
-            return dict(self._process(dict(self._written)))
-        return {}
+
+def _processed(written: dict[str, Any], process: Callable[[Any], Any]) -> Mapping[str, Any]:
+    with suppress(Exception):  # a policy that fails shows nothing
+        for channel in written.keys() & {"__return__", "__root__"}:  # it returned no dict
+            return {channel: process(written[channel])}
+        return dict(process(dict(written)))
+    return {}

@@ -5,8 +5,11 @@ import json
 import random
 from pathlib import Path
 
+import pydantic_agents
+import pydantic_ai
 import pytest
 import teams
+import workflows
 from graphs import THREAD, Scripted, calling, saying, tool_results
 from langchain.agents import create_agent
 from langchain_core.messages import BaseMessage
@@ -18,6 +21,7 @@ from one_store import one_store  # noqa: F401
 from strictness import no_faults  # noqa: F401
 
 import riskwake
+from riskwake.locate.first_error import FirstError
 
 PROFILE = Path(__file__).parents[2] / "examples/arithmetic/profile"
 APPROVAL = json.dumps({"reason": "Sound.", "failure": 0.01, "suspects": []})
@@ -34,9 +38,11 @@ def options(seed, *, models=True):
         "recover": riskwake.Recovery(
             tools={"pay*": declaration},
             correction=rng.choice(["reason", "quote"]),
-            dry_run=rng.random() < 0.2,
+            stream=rng.choice(["live", "hold"]),
+            **rng.choice([{}, {"late": True}, {"dry_run": True}, {"shadow": 1}]),
         ),
         "profile": PROFILE,
+        "scorer": FirstError(),
         "hooks": [lambda event: None],
         "on_alarm": lambda event: None,
         "redact": str.upper,
@@ -49,9 +55,7 @@ def options(seed, *, models=True):
     chosen = {name: value for name, value in offered.items() if not seed or rng.random() < 0.5}
     if reviewer not in chosen.values():
         chosen["content"] = rng.random() < 0.5
-    if (
-        "on_alarm" in chosen and "profile" not in chosen
-    ):  # it never fires, but is asked at each step
+    if "on_alarm" in chosen and "profile" not in chosen:  # it is asked, but never fires
         chosen["on_alarm"] = "rollback" if "recover" in chosen else "stop"
     return chosen
 
@@ -152,6 +156,62 @@ def test_a_team(seed):
 
     watched = asyncio.run(converse(lambda team: riskwake.watch(team, **options(seed))))
     assert watched == asyncio.run(converse(lambda team: team))
+
+
+def payer(paid):
+    def pay(amount: int) -> str:
+        """Pays."""
+        paid.append(amount)
+        return f"receipt {len(paid)}"
+
+    return pay
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_pydantic_ai_agent(seed):
+    def script(messages):
+        if len(pydantic_agents.results(messages)) < len(messages) / 4:
+            return [pydantic_agents.call("pay", amount=len(messages))]
+        return with_confidence("fine", messages)
+
+    async def converse(watch):
+        paid, history, streamed = [], [], []
+        app = watch(pydantic_ai.Agent(pydantic_agents.Scripted(script), tools=[payer(paid)]))
+        for text in ("Pay the bill", "And again"):
+            if seed % 2:
+                async with app.run_stream(text, message_history=history) as result:
+                    streamed += [await result.get_output()]
+            else:
+                result = await app.run(text, message_history=history)
+            history = result.all_messages()
+        parts = [part for message in history for part in message.parts]
+        return [getattr(p, "content", None) or p.args_as_dict() for p in parts], streamed, paid
+
+    watched = asyncio.run(converse(lambda agent: riskwake.watch(agent, **options(seed))))
+    assert watched == asyncio.run(converse(lambda agent: agent))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_an_agent_framework_agent(seed):
+    def replying(prompt):
+        if prompt[-1].role == "tool":
+            return with_confidence("fine", [prompt.text])
+        return [workflows.call("pay", amount=len(prompt))]
+
+    async def converse(watch):
+        paid = []
+        app = watch(workflows.agent("clerk", replying, tools=payer(paid)))
+        session = app.create_session()
+        replies = [
+            (await workflows.finish(app.run(text, session=session, stream=seed % 2 == 1))).text
+            for text in ("Pay the bill", "And again")
+        ]
+        saved = session.state["in_memory"]["messages"]
+        said = [(m.role, c.type, c.text, c.result, c.arguments) for m in saved for c in m.contents]
+        return replies, list(session.state), said, paid
+
+    watched = asyncio.run(converse(lambda agent: riskwake.watch(agent, **options(seed))))
+    assert watched == asyncio.run(converse(lambda agent: agent))
 
 
 @pytest.mark.parametrize("seed", range(8))

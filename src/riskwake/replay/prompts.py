@@ -20,14 +20,16 @@ def spec_of(agent: str, chat: ChatRequest[Any, Any], steps: Sequence[Step]) -> A
     system = takewhile(lambda message: chat.role(message) == "system", chat.prompt)
     given = chat.options.get("instructions")
     instructions = joined(given if isinstance(given, str) else None, *map(chat.text, system))
-    spec = AgentSpec(agent=as_name(agent))
+    spec, has_replied = AgentSpec(agent=as_name(agent)), any(s.kind == "agent" for s in steps)
+    if has_replied and not (instructions or offered_tools(chat)):
+        return spec
     tools = (found for tool in offered_tools(chat) for found in _specs(tool))
     # Validating would turn an excerpt into a plain string, and hide the rest from `redact`.
     return spec.replace(
         instructions=as_text(instructions, _MAX_INSTRUCTIONS) or None,
         tools=tuple(islice(tools, _MAX_TOOLS)),
         # Until an agent has replied in this run, every reply in the prompt is from before it.
-        earlier_turns=() if any(step.kind == "agent" for step in steps) else _last_turns(chat),
+        earlier_turns=() if has_replied else _last_turns(chat),
     )
 
 
