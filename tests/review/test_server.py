@@ -77,6 +77,12 @@ def test_the_queue_survives_a_restart_and_two_replicas_ask_once(any_store):  # n
     assert len(asked) == 12
 
 
+def test_a_rate_limit_that_outlasts_the_timeout_only_puts_the_review_off(endpoint):
+    endpoint.refusals = [(429, {"Retry-After": "50"}, "Slow down")]
+    with serving(reviewer=Reviewer(endpoint.url, "m", share=1, timeout=40)) as server:
+        assert review_of(server, server.export(answering(173))).failed
+
+
 def test_the_hourly_budget_is_the_stores_so_a_restart_does_not_renew_it():
     asked = []
     for _ in range(2):

@@ -27,12 +27,8 @@ async def review_complaint(live: "LiveRun", failure: Outcome, caller: Caller) ->
     """A person's reason says what is wrong. The app's reviewer, if it has one, says where."""
     check, known = live.settings.check, live.run.attempts[-1].review
     reviewer = check if isinstance(check, Reviewer) else live.settings.review
-    if (
-        reviewer
-        and failure.source == "feedback"
-        and failure.reason
-        and not (known and known.failed)
-    ):
+    complained = failure.source == "feedback" and failure.reason
+    if reviewer and complained and not (known and known.failed):
         await _review(reviewer, live, caller, failure)
 
 
