@@ -4,9 +4,7 @@ from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from riskwake.adapter import Examination, ModelCall, Signals, Watcher
-from riskwake.replay.execution import JournalExecution
-from riskwake.replay.journal import Journal
+from riskwake.adapter import Examination, Journal, JournalExecution, ModelCall, Signals, Watcher
 
 
 @dataclass

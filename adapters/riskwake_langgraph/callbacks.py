@@ -17,8 +17,7 @@ from langgraph.constants import START
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.types import Command
 
-from riskwake.adapter import Call, Edge, Recorder, Step
-from riskwake.replay.chat_request import ChatRequest
+from riskwake.adapter import Call, ChatRequest, Edge, Recorder, Step
 from riskwake.replay.hiding import masked
 from riskwake.replay.model_call import read_logprobs
 from riskwake.replay.prompts import prompt_facts, spec_of

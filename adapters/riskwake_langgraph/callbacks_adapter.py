@@ -16,10 +16,8 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.pregel import Pregel
 from langgraph.types import Command
 
-from riskwake.adapter import Call, Examination, InputError, Watcher
+from riskwake.adapter import Call, Examination, InputError, Journal, JournalExecution, Watcher
 from riskwake.recover.calling import Awaiting, Blocking, complete
-from riskwake.replay.execution import JournalExecution
-from riskwake.replay.journal import Journal
 from riskwake_langgraph.callbacks import StepRecorder, handler
 from riskwake_langgraph.hidden import hidden_channels, masked_input
 from riskwake_langgraph.messages import users_turn

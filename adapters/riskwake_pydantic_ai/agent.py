@@ -10,9 +10,8 @@ from pydantic_ai import CancellationToken
 from pydantic_ai.agent import WrapperAgent
 from pydantic_ai.result import StreamedRunResult
 
-from riskwake.adapter import Watcher
+from riskwake.adapter import Journal, Watcher
 from riskwake.recover.calling import Awaiting, Caller
-from riskwake.replay.journal import Journal
 from riskwake.replay.late import LateRepair
 from riskwake_pydantic_ai.execution import IterExecution, LeftEarly, RunExecution
 from riskwake_pydantic_ai.hooks import Hooks

@@ -7,10 +7,8 @@ from typing import Any, Self
 from pydantic_ai import AgentRunResult, DeferredToolRequests
 from pydantic_ai.exceptions import RunCancelled
 
-from riskwake.adapter import Barrier
-from riskwake.replay.execution import JournalExecution
+from riskwake.adapter import Barrier, Journal, JournalExecution
 from riskwake.replay.frames import Frame
-from riskwake.replay.journal import Journal
 from riskwake_pydantic_ai.hooks import Hooks
 from riskwake_pydantic_ai.invocation import Invocation, name_of
 from riskwake_pydantic_ai.late import CallRecord

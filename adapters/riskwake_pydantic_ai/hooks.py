@@ -26,8 +26,7 @@ from pydantic_ai.exceptions import (
 from pydantic_ai.messages import RetryFeedbackPart
 from pydantic_ai.models import Model
 
-from riskwake.adapter import Barrier, ToolCall
-from riskwake.replay.journal import Journal
+from riskwake.adapter import Barrier, Journal, ToolCall
 from riskwake.replay.tool_call import declaration
 from riskwake_pydantic_ai.invocation import Invocation, answered_calls
 from riskwake_pydantic_ai.model import ModelStep, RecordedModel

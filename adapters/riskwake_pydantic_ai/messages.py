@@ -6,8 +6,8 @@ from typing import Any
 from pydantic_ai import ModelMessage, ModelResponse, TextPart, ThinkingPart, ToolReturnPart
 from pydantic_ai.messages import TextContent
 
-from riskwake.adapter import ToolCall, as_text, plain
-from riskwake.replay.chat_request import Reading, joined
+from riskwake.adapter import Reading, ToolCall, as_text, plain
+from riskwake.replay.chat_request import joined
 from riskwake.replay.model_call import read_logprobs
 
 

@@ -9,9 +9,8 @@ from pydantic_ai import ModelMessagesTypeAdapter, ModelResponse, RequestUsage, R
 from pydantic_ai.models import CompletedStreamedResponse, Model, StreamedResponse
 from pydantic_ai.models.wrapper import WrapperModel
 
+from riskwake.adapter import Journal, Sampling
 from riskwake.replay.copies import Copy
-from riskwake.replay.journal import Journal
-from riskwake.replay.sampling import Sampling
 from riskwake.replay.scope import spending
 from riskwake_pydantic_ai.request import Request
 

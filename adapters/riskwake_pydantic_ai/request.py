@@ -20,8 +20,8 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.wrapper import WrapperModel
 
-from riskwake.replay.chat_request import ChatRequest, Reading, Removals, Role, joined, without_tags
-from riskwake.replay.journal import Journal
+from riskwake.adapter import ChatRequest, Journal, Reading, Removals, without_tags
+from riskwake.replay.chat_request import Role, joined
 from riskwake.replay.sampling import Sample
 from riskwake_pydantic_ai.messages import reading_of, signed_thinking, text_of
 

@@ -54,12 +54,13 @@ def repository(tmp_path_factory):
 
 
 class Installed:
-    def __init__(self, requirement):
+    def __init__(self, *requirements, constraints=ROOT / "constraints.txt"):
         run(sys.executable, "-m", "venv", "--without-pip", "venv")
         self.python, self.riskwake = (
             Path(f"venv/bin/{n}").absolute() for n in ("python", "riskwake")
         )
-        run(*PIP, "--python", self.python, "install", *PINNED, "pip", requirement)
+        pinned = ["--no-compile", "--constraint", constraints]
+        run(*PIP, "--python", self.python, "install", *pinned, "pip", *requirements)
 
     def follow(self, page):
         run(self.python, ROOT / "tests/support/doc_pages.py", ROOT / page)
@@ -98,6 +99,8 @@ def test_an_install_does_all_that_its_extras_offer_and_names_the_rest(
     installed.follow("docs/plain-python.md")
     if "autogen" in extras:
         installed.follow("docs/autogen.md")
+    for extra in {"pydantic-ai", "agent-framework"}.intersection(extras):
+        installed.follow(f"docs/{extra}.md")
     if "langgraph" in extras:
         installed.follow("README.md")
     run_id = json.loads(run(riskwake, "runs", "--json", "--limit", 1))["run_id"]
@@ -134,6 +137,24 @@ def look_at_the_pages(installed, run_id):
             page = client.get(path).raise_for_status().text
             waiting |= set(re.findall(r'(?:href|src)="(/[^"?#]*)', page)) - seen
         assert any(path.endswith(".js") for path in seen)
+
+
+@pytest.mark.parametrize(
+    "versions",
+    [
+        "langgraph==1.0.0 langgraph-prebuilt==1.0.0 langchain-core==1.0.0",
+        "langgraph==1.2.25 langgraph-prebuilt==1.1.3 langchain-core==1.9.6",
+    ],
+    ids=["1.0", "1.2"],
+)
+def test_an_older_langgraph_is_observed(versions, wheel):
+    pins = (ROOT / "constraints.txt").read_text().splitlines()
+    others = Path("constraints.txt").absolute()
+    others.write_text("\n".join(pin for pin in pins if not pin.startswith(("lang", "packaging"))))
+    wanted = [f"riskwake[langgraph] @ {wheel.as_uri()}", "pytest", "pytest-timeout"]
+    python = Installed(*wanted, *versions.split(), constraints=others).python
+    tests = ROOT / "tests/adapters/langgraph_callbacks"
+    run(python, "-m", "pytest", "--noconftest", "-p", "no:cacheprovider", tests)
 
 
 def test_the_command_for_a_missing_extra_adds_it(wheel):

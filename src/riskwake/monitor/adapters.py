@@ -77,7 +77,8 @@ def adapter_for(target: object) -> Adapter:
     hint = " Call .compile() on it first." if hasattr(target, "compile") else ""
     raise InputError(
         f"cannot watch a {type(target).__name__}.{hint} riskwake watches compiled LangGraph "
-        "graphs, AutoGen teams and agents, and riskwake.Agents() for code without a framework. "
+        "graphs, AutoGen teams and agents, Pydantic AI agents, Agent Framework agents and "
+        "workflows, and riskwake.Agents() for code without a framework. "
         f"Installed adapters: {', '.join(sorted(installed.names))}."
     )
 
@@ -86,5 +87,5 @@ def _unfit(entry_point: EntryPoint, error: Exception) -> str:
     problem = f"The installed {entry_point.name} does not fit its adapter: {error}."
     if entry_point.dist is None or entry_point.dist.name != "riskwake":
         return problem
-    extra = entry_point.module.removeprefix("riskwake_")
+    extra = entry_point.module.removeprefix("riskwake_").replace("_", "-")
     return f"{problem} {needs_extra(extra, 'Watching it')}"
