@@ -22,6 +22,7 @@ from autogen_core.tools import FunctionTool
 from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, StateGraph
+from stops_in_workflows import in_agent_framework
 
 import riskwake
 import riskwake.monitor.local  # once, and not in each fork
@@ -190,7 +191,7 @@ async def in_autogen(world):
     yield lambda resume: team.run(task=None if resume and not killed else "Go.")
 
 
-WAYS = {way.__name__: way for way in (in_langgraph, in_autogen)}
+WAYS = {way.__name__: way for way in (in_langgraph, in_autogen, in_agent_framework)}
 
 
 async def resume(call):
