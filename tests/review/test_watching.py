@@ -11,6 +11,7 @@ from langchain.agents.middleware import PIIMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langgraph.checkpoint.memory import InMemorySaver
 from opentelemetry import logs as logs_api
 from opentelemetry.sdk.logs import LoggerProvider
 from opentelemetry.sdk.logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
@@ -135,6 +136,18 @@ def test_so_does_one_that_is_slow():
     released.set()
 
 
+def test_no_request_is_sent_once_nobody_waits_for_its_reply(endpoint):
+    released = threading.Event()
+    endpoint.reply = lambda _: released.wait(60) and verdict(1)
+    agents = riskwake.watch(riskwake.Agents(), check=Reviewer(endpoint.url, "m", timeout=0.3))
+    assert say(agents, "173").outcome is None
+    for thread in threading.enumerate():
+        if thread.name == "riskwake-reviewer":
+            thread.join(60)
+    released.set()
+    assert len(endpoint.requests) <= 1
+
+
 def test_so_does_one_that_is_over_budget():
     reviewer = Reviewer(blame_173, hourly_tokens=3000, context_tokens=3000)
     agents = riskwake.watch(riskwake.Agents(), check=reviewer)
@@ -169,6 +182,21 @@ def test_it_sees_text_only_after_redact_and_is_refused_without_content(role):
     assert EMAIL not in seen[0]
     with pytest.raises(riskwake.InputError, match="content=False"):
         watched(content=False, **{role: reviewer})
+
+
+@pytest.mark.parametrize("role", ["check", "review"])
+def test_it_is_shown_the_conversations_earlier_turns(role):
+    seen = []
+    reviewer = Reviewer(lambda messages: seen.append(log_of(messages)) or verdict(0), share=1)
+    graph = create_agent(Clerk(prompts=[]), [], checkpointer=InMemorySaver())
+    app = riskwake.watch(graph, redact=lambda t: t.replace(EMAIL, "[email]"), **{role: reviewer})
+    for turn in (f"I am {EMAIL}.", "x" * 1490 + EMAIL, "Yes."):
+        app.invoke({"messages": turn}, {"configurable": {"thread_id": "1"}})
+        assert riskwake.flush()
+    assert "earlier_turns" not in str(seen[0])
+    reply = {"assistant": "It is 173."}
+    turns = [{"user": "I am [email]."}, reply, {"user": "x" * 1490 + "[email]"}, reply]
+    assert {"earlier_turns_not_under_review": turns} in seen[2]
 
 
 @pytest.mark.parametrize("guard", ["redact", "middleware"])
@@ -219,6 +247,22 @@ def test_a_check_overrules_it_and_tells_it_why():
     found = stored(say(riskwake.watch(riskwake.Agents(), check=check, review=reviewer), "9").run_id)
     assert (found.run.outcome.source, found.review.informed) == ("check", True)
     assert seen[0][0]["reported_problem"] == "too high"
+
+
+def test_a_late_repair_asks_it_where_a_persons_reason_points():
+    def ask(messages):
+        assert log_of(messages)[0]["reported_problem"] == "too high"
+        return blame_173(messages)
+
+    clerk, thread = Clerk(prompts=[]), {"configurable": {"thread_id": "1"}}
+    graph = create_agent(clerk, [], checkpointer=InMemorySaver())
+    reviewer = Reviewer(ask, share=0, riskiest=0)
+    app = riskwake.watch(graph, review=reviewer, recover=Recovery(late=True))
+    with riskwake.identify(run_id="r"):
+        app.invoke({"messages": "Total?"}, thread)
+    assert riskwake.repair(app, "r", reason="too high")["messages"][-1].text == "It is 73."
+    assert '"Add up the items."' in clerk.prompts[1]
+    assert (stored("r").review.informed, stored("r").review.selection) == (True, "risk")
 
 
 def test_a_uniform_share_is_reviewed_and_beyond_it_the_riskiest():
