@@ -48,10 +48,11 @@ def run_python(page, server=None):
             assert server or DEFAULT_SERVER not in block, "this page needs a server"
             source = block.replace(DEFAULT_SERVER, server or "").replace(HOSTED_MODEL, model.url)
             code = compile(source, page, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+            before = names.get("app")
             if inspect.iscoroutine(pending := eval(code, names)):
                 asyncio.run(pending)
             # A block that only wraps an app is not shown to work until the app has been called.
-            if app := names.pop("app", None):
+            if (app := names.get("app")) is not before:
                 app.invoke({"messages": "Where is my order?"})
         for name in [name for name in names if name.startswith("test_")]:
             names[name]()

@@ -50,6 +50,10 @@ class Reader:
         return builder.add_edge(START, "refund").compile()
 
     @cached_property
+    def app(self):
+        return riskwake.watch(self.graph)
+
+    @cached_property
     def team(self):
         from autogen_agentchat.teams import RoundRobinGroupChat
         from teams import Cast
