@@ -37,7 +37,7 @@ class ScoringProcessor(SpanProcessor):
     def __init__(self, settings: Settings, app: str | None) -> None:
         self._settings, self._app, self._max_bytes = settings, app, max_bytes()
         self._profile = load_profile(Path(settings.profile)) if settings.profile else None
-        self._hooks = HookSink(settings.hooks, None)
+        self._hooks = HookSink(settings)
         self._has_webhooks = bool(destinations_from_environment())
         self._queue: Worker[ReadableSpan] = Worker("foreign-spans", self._take, linger=0.2)
         self._chores = Periodic("silence", 5, self._attend)
