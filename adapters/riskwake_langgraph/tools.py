@@ -17,6 +17,7 @@ from riskwake_langgraph.guard import Guard
 from riskwake_langgraph.intercept import Interception, Result
 from riskwake_langgraph.internals import EXECUTION_KEY, own_arguments
 from riskwake_langgraph.known_tools import nature_of
+from riskwake_langgraph.messages import told
 from riskwake_langgraph.turn import Turn, current_turn
 
 _validating: ContextVar[tuple[BaseTool | None, Guard | None]] = ContextVar(
@@ -74,7 +75,7 @@ def _use(
             turn.tracker.is_news(result.error)
             content, error = str(result.error), type(result.error).__name__
         else:
-            content, error = _told(result.value)
+            content, error = told(result.value)
             if error is None:
                 guard.succeeded(content, result.value)
         if len(turn.frame.children) > children_before:  # an agent used as a tool
@@ -109,16 +110,6 @@ def _injected_state(given: dict[str, Any], own: dict[str, Any], call_id: str | N
         and value is not call_id
         and not isinstance(value, ToolRuntime | BaseStore)
     }
-
-
-def _told(output: Any) -> tuple[Any, str | None]:
-    """What the tool said, and the kind of error if it was one."""
-    if isinstance(output, Command):
-        messages = output.update.get("messages") if isinstance(output.update, dict) else None
-        output = messages[-1] if isinstance(messages, list) and messages else output.update
-    if isinstance(output, ToolMessage):
-        return output.content, "ToolError" if output.status == "error" else None
-    return "" if output is None else output, None
 
 
 def _readdressed(output: Any, call_id: str | None) -> Any:

@@ -17,8 +17,14 @@ from riskwake.cli import app as command_line
 
 MODULES = ("riskwake", "riskwake.adapter", "riskwake.testing")
 PAGES = ("/", "/runs", "/label", "/calibration", "/recovery", "/openapi.json")
-MADE_BY_RISKWAKE = {"AgentRun", "Call", "Entry", "Recorder", "Watcher"}
+MADE_BY_RISKWAKE = {"AgentRun", "Call", "Entry", "Journal", "Recorder", "Watcher"}
 """Exported for annotations. Nobody else calls their constructors."""
+ONLY = {
+    "Journal": "recorder agent answered result joined_by speaking model tool tells guard "
+    "begin_from edges record adopt",
+    "Sampling": "reply",
+}
+"""Of these, docs/adapters.md promises no other member. The shipped adapters use more."""
 
 
 def surface(server):
@@ -45,7 +51,8 @@ def _python():
     while waiting:
         if (cls := waiting.pop()) not in seen:
             seen.add(cls)
-            yield from _members(cls, waiting)
+            facts, only = _members(cls, waiting), ONLY.get(cls.__name__, "").split()
+            yield from (f for f in facts if not only or re.search(r"\.(\w+)", f)[1] in only)
 
 
 def _constructor(cls):
