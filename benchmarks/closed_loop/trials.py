@@ -93,9 +93,8 @@ class Bench:
         """The first executions of consecutive tasks, up to the one that makes `count` failures."""
         reports: dict[int, riskwake.Report] = {}
         while (missing := count - len(failures(reports))) > 0:
-            seeds = range(
-                first_seed + len(reports), first_seed + len(reports) + max(2 * missing, 16)
-            )
+            start = first_seed + len(reports)
+            seeds = range(start, start + missing + 16)
             reports.update(zip(seeds, each(self.run, seeds), strict=True))
         last = failures(reports)[count - 1]
         return {seed: report for seed, report in reports.items() if seed <= last}
@@ -114,5 +113,5 @@ def failures(reports: dict[int, riskwake.Report]) -> list[int]:
 
 def each(work: Callable[[int], T], seeds: Sequence[int]) -> list[T]:
     """Many at once, so that the model's batches are full."""
-    with ThreadPoolExecutor(48) as pool:
+    with ThreadPoolExecutor(64) as pool:
         return list(pool.map(work, seeds))

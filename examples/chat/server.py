@@ -8,7 +8,7 @@ import re
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any, Literal
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 from fastapi import FastAPI, HTTPException
 from fastapi.responses import StreamingResponse
@@ -30,7 +30,7 @@ class Question(BaseModel):
 
 
 class Complaint(BaseModel):
-    run_id: str
+    run_id: UUID
     reason: str = Field(min_length=1, max_length=600)
 
 
@@ -49,7 +49,7 @@ def build_server(graph: Any) -> FastAPI:
     server = FastAPI()
 
     async def events(question: Question) -> AsyncIterator[dict[str, Any]]:
-        run_id = uuid4().hex
+        run_id = str(uuid4())
         with riskwake.identify(run_id=run_id):
             async for message, _ in apps[question.stream].astream(
                 {"messages": [("user", question.text)]},
@@ -72,6 +72,7 @@ def build_server(graph: Any) -> FastAPI:
         try:
             result = await riskwake.arepair(apps["hold"], complaint.run_id, reason=complaint.reason)
         except riskwake.NotRepaired as refusal:
+            # The words are for an engineer: a product would log them, and only say sorry.
             raise HTTPException(409, str(refusal)) from refusal
         return {"text": result["messages"][-1].text}
 
