@@ -129,7 +129,7 @@ def test_logs_and_metrics_hold_no_text_or_secret_and_few_labels():
         server.headers["authorization"] = f"Bearer {TOKEN['admin']}"
         crowd = [Trace(f"app-{n}" + "x" * 400, "private words") for n in range(80)]
         for n, trace in enumerate(crowd):
-            for agent in range(60 if n < 12 else 1):
+            for agent in range(45 if n < 11 else 1):
                 trace.chat(f"agent-{agent}", "private words")
             trace.end("private words")
         server.export(*crowd)

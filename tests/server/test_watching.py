@@ -31,6 +31,10 @@ def graph():
     return chain(node("a"), node("b", faulty()), node("c"))
 
 
+def hide_fine(text):
+    return text.replace("fine", "…")
+
+
 def counted(name, **labels):
     return REGISTRY.get_sample_value(f"riskwake_{name}", labels) or 0
 
@@ -42,7 +46,7 @@ def test_a_recovered_run_arrives_whole_and_is_counted_once(monkeypatch, any_stor
     with serving(token, store=any_store, tokens=tokens) as server:
         monkeypatch.setenv("RISKWAKE_ENDPOINT", server.url)
         monkeypatch.setenv("RISKWAKE_TOKEN", token)
-        _, report = run(recovering(graph(), watching={"app": "sent", "redact": str.upper}))
+        _, report = run(recovering(graph(), watching={"app": "sent", "redact": hide_fine}))
         assert riskwake.flush()
         stored = server.service.store.load(report.run_id)
         with closing(Store(store_url())) as local:
@@ -50,7 +54,7 @@ def test_a_recovered_run_arrives_whole_and_is_counted_once(monkeypatch, any_stor
         assert (stored.run, set(stored.steps)) == (own.run, set(own.steps))
         served = server.run(report.run_id, messages=True)
         assert served["steps"] == [step.model_dump(mode="json") for step in report.steps]
-        assert [step["content"] for step in served["messages"]] == ["FINE", "RIGHT", "FINE"]
+        assert [step["content"] for step in served["messages"]] == ["…", "right", "…"]
 
         riskwake.feedback(report.run_id, success=False)
         assert riskwake.flush()

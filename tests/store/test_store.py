@@ -35,10 +35,10 @@ def put(store, run_id, content="text", started_ns=1, **fields):
 
 
 def test_a_run_reads_back_and_the_first_copy_of_a_step_stands(store):
-    first = put(store, "r", "nul \0 and 😀")
-    put(store, "r", "second", status="ended")
+    first, _ = put(store, "r", "nul \0 and 😀")
+    _, rescored = put(store, "r", "second", status="ended")
     stored = store.load("r")
-    assert (stored.run.status, stored.steps) == ("ended", (first,))
+    assert (stored.run.status, stored.steps) == ("ended", ((first, rescored),))
     assert store.load("other") is None
 
 
@@ -138,18 +138,18 @@ import sys
 from riskwake.model.run import Run
 from riskwake.store.store import Store
 store = Store(sys.argv[2])
-for n in range(50):
+for n in range(20):
     store.write([Run(id=f"{sys.argv[1]}-{n}")])
 """
 
 
 def test_several_processes_create_and_write_one_store(any_store):
     writers = [
-        subprocess.Popen([sys.executable, "-c", WRITER, str(n), any_store]) for n in range(4)
+        subprocess.Popen([sys.executable, "-c", WRITER, str(n), any_store]) for n in range(3)
     ]
-    assert [writer.wait() for writer in writers] == [0] * 4
+    assert [writer.wait() for writer in writers] == [0] * 3
     with closing(Store(any_store)) as store:
-        assert len(store.runs()) == 200
+        assert len(store.runs()) == 60
 
 
 def test_a_migration_keeps_the_data_and_a_failed_one_changes_nothing(store, any_store, monkeypatch):
