@@ -17,7 +17,7 @@ CORE, *ADAPTERS = (
 IN_AN_APP = [CORE / name for name in ("agents", "monitor", "recover", "replay", "review")]
 OURS = tuple(map(str, [*IN_AN_APP, *ADAPTERS]))
 RUNTIMES = ("/langgraph/pregel/", "/autogen_agentchat/", "/autogen_ext/", "/langchain_core/")
-RUNTIMES += ("/pydantic_ai/", "/agent_framework/")
+RUNTIMES += ("/pydantic_ai/", "/agent_framework/", "/support/stops.py")
 # These are sync functions, which block whoever calls them.
 SYNC_ENTRIES = {"flushing.py": "flush", "calling.py": "iterate", "langgraph/graph.py": "stream"}
 
