@@ -40,9 +40,11 @@ pin:
 	touch $@
 
 # Each lower bound in pyproject.toml, exactly. pip takes too long to find test tools that fit them.
+# Recovery needs LangGraph 1.3.1, and `test-installs` has the older ones; the tests' clients need a newer openai.
 .venv-lowest/installed: pyproject.toml
 	$(PYTHON) -m venv --clear .venv-lowest
-	grep -oE '"[a-z-]+(\[binary\])?>=[0-9.]+' $< | sed -E 's/"|\[binary\]//g; s/>=/==/' > $(@D)/lowest.txt
+	grep -oE '"[a-z-]+(\[binary\])?>=[0-9.]+' $< | sed -E 's/"|\[binary\]//g; s/>=/==/' \
+		| sed -E '/^(openai|langchain-.*)==/d; s/^langgraph==.*/langgraph==1.3.1/' > $(@D)/lowest.txt
 	.venv-lowest/bin/python -m pip install --quiet --disable-pip-version-check uv
 	.venv-lowest/bin/uv pip install --quiet --python $(@D) --constraint $(@D)/lowest.txt $(EVERYTHING)
 	touch $@
