@@ -223,7 +223,7 @@ def recovery() -> Dashboard:
         figure("Rolled back", "Runs that were rolled back at least once.", "short", tried),
         figure(
             "Repaired",
-            "The share of those that then passed, and that no feedback rejected.",
+            "The share of those that a check then passed, and that no feedback rejected.",
             "percentunit",
             share(repairs, tried),
         ),

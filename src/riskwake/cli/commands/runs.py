@@ -6,12 +6,15 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 from rich.table import Table
+from rich.text import Text
 
 from riskwake.cli.options import AsJson, StoreUrl, existing_store, other_apps
 from riskwake.cli.terminal import console, print_json, printable, risk_bar
 from riskwake.cli.wording import run_fields, standing
 from riskwake.model.base import explain
 from riskwake.model.errors import InputError
+from riskwake.model.recovery_result import recovery_result
+from riskwake.model.run import Run
 
 EXAMPLES = """Examples:
 
@@ -58,7 +61,7 @@ def runs(
             f"{started:%b %d %H:%M:%S}",
             printable(run.app),
             risk_bar(run.risk),
-            standing(run),
+            standing(run) + _recovery(run),
             str(len(run.attempts)),
         )
     console().print(table)
@@ -67,3 +70,8 @@ def runs(
         print(f"Replay labelled {len(replayed)} of these runs, and could not repair {beyond}.")
     if any(run.profile_id is None for run in found):
         print("For runs without a profile, risk is a score and not a probability.")
+
+
+def _recovery(run: Run) -> Text:
+    result = recovery_result(run)
+    return Text("" if result in (None, "repaired") else f" ({result})".replace("_", " "), "dim")
