@@ -4,9 +4,9 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from types import FrameType
-from typing import Any
+from typing import Any, cast
 
-from pydantic_ai import CancellationToken
+from pydantic_ai import Agent, CancellationToken
 from pydantic_ai.agent import WrapperAgent
 from pydantic_ai.result import StreamedRunResult
 
@@ -36,6 +36,16 @@ class WatchedAgent(WrapperAgent[Any, Any]):
         if name == "wrapped":
             raise AttributeError(name)
         return getattr(self.wrapped, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in ("wrapped", "watcher"):
+            super().__setattr__(name, value)
+        else:
+            setattr(self.wrapped, name, value)
+
+    def to_web(self, **options: Any) -> Any:
+        """The wrapped agent's own would serve it unwatched."""
+        return Agent.to_web(cast(Any, self), **options)
 
     async def run(self, user_prompt: Any = None, **options: Any) -> Any:
         options = self._named(options, sys._getframe().f_back)

@@ -55,6 +55,8 @@ class Hooks(AbstractCapability[Any]):
         self._answered = answered_calls(invocation.options) if invocation else set()
         self._unseen: set[str] = set(self._answered)
         """The calls that were asked for, and have not reached a tool."""
+        self._errors: dict[str, Exception] = {}
+        self._deferred = False
 
     def added(self, options: dict[str, Any]) -> dict[str, Any]:
         return options | {"capabilities": [*(options.get("capabilities") or ()), self]}
@@ -79,7 +81,7 @@ class Hooks(AbstractCapability[Any]):
     ) -> ModelResponse:
         with self._journal.model(self._journal.agent) as here:
             with here.recorder.observing():
-                self._note_answers(here, request_context.messages[-1].parts)
+                self._note_answers(ctx, here, request_context.messages[-1].parts)
             step = self._step = ModelStep(here, ctx.usage, own_words=self._of is None)
             try:
                 response: ModelResponse = await handler(request_context)
@@ -118,6 +120,9 @@ class Hooks(AbstractCapability[Any]):
                     for agent in unwatched_agents(ctx.agent, name):
                         here.guard(f"unwatched_agent:{agent}", None)
             raised = await _perform(here, partial(handler, args))
+            if error := self._errors.pop(call_id, None):  # which a hook made a result of
+                here.tells(str(error), type(error).__name__)
+        self._deferred |= isinstance(raised, ApprovalRequired | CallDeferred)
         if len(ctx.pending_messages or ()) > queued:
             here.recorder.unsound = _ENQUEUED
         if ctx.tool_call_approved and self._of and not self._background:
@@ -125,6 +130,12 @@ class Hooks(AbstractCapability[Any]):
                 Barrier(step_id=s, name=name, reason=_APPROVED) for s in here.tails
             ]
         return _outcome(here, raised)
+
+    async def on_tool_execute_error(
+        self, ctx: RunContext[Any], *, call: ToolCallPart, error: Exception, **rest: Any
+    ) -> Any:
+        self._errors[call.tool_call_id] = error
+        raise error
 
     async def wrap_output_process(
         self, ctx: RunContext[Any], *, output_context: OutputContext, output: Any, handler: Any
@@ -138,16 +149,18 @@ class Hooks(AbstractCapability[Any]):
             raised = await _perform(here, partial(handler, output))
         return _outcome(here, raised)
 
-    def _note_answers(self, here: Journal, parts: Any) -> None:
+    def _note_answers(self, ctx: RunContext[Any], here: Journal, parts: Any) -> None:
         """Makes steps of what the model is told by no tool: a denial, or that it must try again."""
+        if self._deferred:  # and yet the run goes on
+            self._asked_in_the_run()
         for part in parts:
             if isinstance(part, RetryFeedbackPart) and not here.answered:
                 here.record("output_validation", part.content, kind="tool", error="ModelRetry")
             elif isinstance(part, ToolReturnPart) and part.tool_call_id in self._unseen:
-                if (
-                    part.outcome in ("success", "denied")
-                    and part.tool_call_id not in self._answered
-                ):
+                tool = ctx.tools.get(part.tool_name)
+                is_external = tool and tool.kind == "external" and part.outcome != "retried"
+                deferred = is_external or part.outcome == "denied"
+                if deferred and part.tool_call_id not in self._answered:
                     self._asked_in_the_run()
                 if not here.answered:
                     here.record(

@@ -8,6 +8,7 @@ from pydantic_agents import REASON, Scripted, answer, call, calling, is_right, r
 from pydantic_ai import (
     Agent,
     ApprovalRequired,
+    CallDeferred,
     DeferredToolRequests,
     ModelHTTPError,
     ModelRetry,
@@ -18,7 +19,7 @@ from pydantic_ai import (
     UsageLimitExceeded,
     UsageLimits,
 )
-from pydantic_ai.capabilities import HandleDeferredToolCalls, ModelFallback, ProcessHistory
+from pydantic_ai.capabilities import HandleDeferredToolCalls, Hooks, ModelFallback, ProcessHistory
 
 import riskwake
 from riskwake import Recovery
@@ -169,6 +170,35 @@ async def test_retries_are_steps_and_a_rollback_need_not_go_back_to_them(pay, pa
     ]
 
 
+async def test_a_call_that_raised_is_a_barrier_though_a_hook_made_a_result_of_it(paid):
+    async def pay() -> str:
+        paid.append("perhaps")
+        raise ConnectionResetError
+
+    async def soften(context, **details):
+        return "It did not work."
+
+    hooks = Hooks(tool_execute_error=soften)
+    agent = Agent(Scripted(calling(("pay", {}))), tools=[pay], capabilities=[hooks])
+    undo = riskwake.Undo(lambda call, result: paid.append("undone"))
+    watched = repairing(agent, tools={"pay": undo}, policy=from_the_start)
+    result, report = await reported(watched.run("Go."))
+    assert (result.output, paid) == ("right", ["perhaps"])
+    assert report.messages[2].error == "ConnectionResetError"
+
+
+async def test_structured_output_is_repaired_and_the_conversation_goes_on():
+    class Total(BaseModel):
+        text: str
+
+    model = Scripted(lambda messages: [call("final_result", text=answer(messages).text)])
+    agent = repairing(Agent(model, output_type=Total))
+    first = await agent.run("Go.")
+    result, report = await reported(agent.run("More.", message_history=first.all_messages()))
+    assert (first.output, result.output) == (Total(text="right"), Total(text="right"))
+    assert [step.kind for step in report.steps] == ["user", "agent"]
+
+
 async def test_a_rollback_need_not_go_back_to_a_model_that_had_a_fallback(pay, paid):
     def down(messages):
         raise ModelHTTPError(503, "scripted")
@@ -247,17 +277,26 @@ async def test_an_approval_pauses_the_run_and_is_paid_once(pay, paid, asks, move
     assert agents_of(report) == ["user", "clerk", "pay", "clerk"]
 
 
-@pytest.mark.parametrize("approves", [True, False])
+@pytest.mark.parametrize("approves", [True, False, "by hand"])
 async def test_a_person_who_answers_during_the_run_is_not_asked_again(pay, approves):
     asked = []
 
+    async def by_hand(amount: int) -> str:
+        raise CallDeferred
+
     async def ask(context, requests):
         asked.append(requests)
+        if requests.calls:
+            return requests.build_results(calls={requests.calls[0].tool_call_id: "paid"})
         return requests.build_results(approvals={requests.approvals[0].tool_call_id: approves})
 
     agent = Agent(
         Scripted(calling(("pay", {"amount": 5}))),
-        tools=[Tool(pay, requires_approval=True)],
+        tools=[
+            Tool(by_hand, name="pay")
+            if approves == "by hand"
+            else Tool(pay, requires_approval=True)
+        ],
         capabilities=[HandleDeferredToolCalls(ask)],
     )
     _, report = await reported(repairing(agent).run("Go."))
