@@ -39,9 +39,9 @@ def test_a_cancelled_recovery(way, tmp_path, cli):
     stopped = 0
     for seed in CANCELLED:
         bare, world = (World(tmp_path / f"{seed} {w}", seed, watched=w) for w in (False, True))
-        for each in (bare, world):
-            asyncio.run(stops.cancel_and_resume(WAYS[way], each))
-        assert_no_worse(world, bare, cli)
+        _, made = (asyncio.run(stops.cancel_and_resume(WAYS[way], w)) for w in (bare, world))
+        # A Pydantic AI agent keeps no state at all.
+        assert_no_worse(world, bare, cli, forgotten=made if way == "in_pydantic_ai" else ())
         stopped += "stopped" in world.lines()
     assert stopped > len(CANCELLED) / 2
 
@@ -62,7 +62,7 @@ def test_a_killed_recovery(way, tmp_path, cli):
         if "stopped" in world.lines():
             stopped += 1
             # A team's state is in memory: bare too, it does again all that it had done.
-            forgotten = world.standing() if way == "in_autogen" else ()
+            forgotten = world.standing() if way in ("in_autogen", "in_pydantic_ai") else ()
             asyncio.run(resume(bare))
             asyncio.run(resume(world))
             assert_no_worse(world, bare, cli, forgotten=forgotten)

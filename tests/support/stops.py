@@ -22,6 +22,7 @@ from autogen_core.tools import FunctionTool
 from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, StateGraph
+from pydantic_agents import in_pydantic_ai
 from stops_in_workflows import in_agent_framework
 
 import riskwake
@@ -45,7 +46,10 @@ class World:
         self.folder, self.watched = Path(folder), watched
         self.folder.mkdir(parents=True, exist_ok=True)
         draw = random.Random(seed)
-        self.stages = [Stage("first", 0, draw.choice([None, "once", "undo"])), Stage("solver", 1, None)]
+        self.stages = [
+            Stage("first", 0, draw.choice([None, "once", "undo"])),
+            Stage("solver", 1, None),
+        ]
         for number in range(draw.randint(2, 4)):
             wave = self.stages[-1].wave + (number == 0 or draw.random() < 0.7)
             self.stages.append(Stage(f"s{number}", wave, draw.choice(["once", "undo", "new"])))
@@ -88,7 +92,9 @@ class World:
 
     def argument(self, stage, answer):
         """None if the stage makes no call."""
-        return {"once": "same", "undo": answer, "new": answer == "right" and answer}.get(stage.effect)
+        return {"once": "same", "undo": answer, "new": answer == "right" and answer}.get(
+            stage.effect
+        )
 
     def standing(self):
         done = Counter(line.split()[1] for line in self.lines() if line.startswith("did "))
@@ -113,7 +119,10 @@ class World:
             start = next(s for s in agents if self.from_the_start or s.agent == "solver")
             return plan.replace(steps=(start.index,))
 
-        tools = {f"do_{s.name}": riskwake.Undo(undo) if s.effect == "undo" else "once" for s in self.stages}
+        tools = {
+            f"do_{s.name}": riskwake.Undo(undo) if s.effect == "undo" else "once"
+            for s in self.stages
+        }
         return riskwake.watch(
             app,
             check=check,
@@ -191,7 +200,7 @@ async def in_autogen(world):
     yield lambda resume: team.run(task=None if resume and not killed else "Go.")
 
 
-WAYS = {way.__name__: way for way in (in_langgraph, in_autogen, in_agent_framework)}
+WAYS = {w.__name__: w for w in (in_langgraph, in_autogen, in_agent_framework, in_pydantic_ai)}
 
 
 async def resume(call):
@@ -209,8 +218,10 @@ async def cancel_and_resume(way, world):
         world.stop, task = cancel, asyncio.ensure_future(call(resume=False))
         with suppress(asyncio.CancelledError):
             await task
+        standing_at_the_stop = world.standing()
         if task.cancelled():
             await resume(call)
+        return standing_at_the_stop
 
 
 async def _run_until_killed(way, world):
