@@ -1,6 +1,7 @@
 """Runs are stored at any orderly exit, and what is lost is told."""
 
 import gc
+import queue
 import subprocess
 import sys
 import threading
@@ -118,3 +119,11 @@ def test_paused_runs_are_bounded_by_bytes_and_still_resume():
         assert len(held) <= 6
         app.invoke(Command(resume="yes"), {"configurable": {"thread_id": 1}})
     assert (reports[-1].run_id, reports[-1].status) == (reports[0].run_id, "ended")
+
+
+def test_an_item_that_cannot_wait_takes_the_earlier_ones_with_it():
+    batches = queue.SimpleQueue()
+    worker = background.Worker("test", batches.put, linger=3600)
+    worker.submit("step")
+    worker.submit("pause", linger=0)
+    assert batches.get(timeout=60) == ["step", "pause"]

@@ -1,5 +1,6 @@
 """Work that the app must not wait for."""
 
+import math
 import os
 import threading
 import time
@@ -38,14 +39,16 @@ class Worker(Generic[Item]):
         self._queue: deque[tuple[Item, int]] = deque()
         self._accepted = self._handled = self._wanted = 0
         self._queued_bytes = self._batch_bytes = 0
+        self._due = math.inf
         self._thread: threading.Thread | None = None
 
     @property
     def backlog(self) -> int:
         return self._accepted - self._handled
 
-    def submit(self, item: Item, size: int = 0, *, urgent: bool = False) -> None:
-        """`size` is about how many bytes the item keeps alive. `urgent`: wait for no others."""
+    def submit(self, item: Item, size: int = 0, *, linger: float | None = None) -> None:
+        """`size` is about how many bytes it keeps alive; `linger`, how long it may await others."""
+        due = time.monotonic() + (self._linger if linger is None else linger)
         with self._changed:
             held = self._queued_bytes + self._batch_bytes
             if len(self._queue) >= MAX_ITEMS or (size and held and held + size > MAX_BYTES):
@@ -55,11 +58,10 @@ class Worker(Generic[Item]):
             self._queue.append((item, size))
             self._accepted += 1
             self._queued_bytes += size
-            if urgent:
-                self._wanted = self._accepted
+            is_sooner, self._due = due < self._due, min(due, self._due)
             if self._thread is None:
                 self._start()
-            elif len(self._queue) == 1 or self._is_urgent():
+            elif is_sooner or self._is_urgent():
                 self._changed.notify_all()
 
     def flush(self, timeout: float) -> bool:
@@ -99,10 +101,10 @@ class Worker(Generic[Item]):
 
     def _take(self) -> list[Item]:
         with self._changed:
-            if self._changed.wait_for(lambda: self._queue, _IDLE_SECONDS):
-                self._changed.wait_for(self._is_urgent, self._linger)
-            else:
+            if not self._changed.wait_for(lambda: self._queue, _IDLE_SECONDS):
                 self._thread = None
+            while self._queue and not self._is_urgent() and self._due > (now := time.monotonic()):
+                self._changed.wait(self._due - now)
             return self._take_now()
 
     def _take_now(self) -> list[Item]:
@@ -113,6 +115,8 @@ class Worker(Generic[Item]):
                 batch.append(item)
                 self._batch_bytes += size
                 self._queued_bytes -= size
+            if not self._queue:
+                self._due = math.inf
             return batch
 
 

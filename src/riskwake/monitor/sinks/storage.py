@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 _PRUNE_AFTER_SECONDS, _PRUNE_AFTER_STEPS = 5.0, 100
 _TIDY_AFTER_SECONDS = 3600
+_STEP_SECONDS = 2.0
 
 
 class _Write(NamedTuple):
@@ -47,9 +48,8 @@ class StoreSink:
         self._has_server, self.url = settings.endpoint is not None, settings.store
 
     def publish(self, event: Event) -> None:
-        # Another process may resume a pause at once, and a kill must not lose what is at stake.
-        urgent = event.run.status == "paused" or bool(event.run.pending_effects)
-        self._writer.queue.submit(_Write(event, self._privacy), weight(event), urgent=urgent)
+        write = _Write(event, self._privacy)
+        self._writer.queue.submit(write, weight(event), linger=_linger(event))
 
     def post(self, event: Event) -> None:
         """Puts the event's alert in the outbox, once its run is stored."""
@@ -80,6 +80,14 @@ class StoreSink:
         self.after_writing(lambda local: answers.append(job(local)))
         self._writer.queue.flush(timeout)
         return answers[0] if answers and losses["store"] == lost else None
+
+
+def _linger(event: Event) -> float | None:
+    """A transaction costs far more than a step, so the steps of a run under way wait longest."""
+    # Another process may resume a pause at once, and a kill must not lose what is at stake.
+    if event.run.status == "paused" or event.run.pending_effects:
+        return 0
+    return _STEP_SECONDS if isinstance(event, StepScored) else None
 
 
 class _Writer:
