@@ -1,6 +1,6 @@
 """An Agent Framework workflow passes a sum along, and is rolled back when it ends up wrong.
 
-Needs `pip install ".[agent-framework,learn]"`, and with --base-url `agent-framework-openai`.
+Needs: pip install ".[agent-framework,learn]" agent-framework-openai
 """
 
 import argparse
@@ -16,6 +16,7 @@ from agent_framework import (
     ChatMiddleware,
     ChatMiddlewareLayer,
     ChatResponse,
+    FunctionInvocationLayer,
     Message,
 )
 from agent_framework.orchestrations import SequentialBuilder
@@ -25,7 +26,7 @@ import riskwake
 from local_model import local_model
 
 
-class LocalClient(ChatMiddlewareLayer[Any], BaseChatClient[Any]):
+class LocalClient(FunctionInvocationLayer[Any], ChatMiddlewareLayer[Any], BaseChatClient[Any]):
     """The model on this machine."""
 
     def __init__(self, model: str) -> None:

@@ -1,15 +1,14 @@
 """One execution of an agent that is called by itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
 from agent_framework import AgentResponseUpdate, Content, normalize_messages
 
-from riskwake.adapter import Watcher
+from riskwake.adapter import Journal, Watcher
 from riskwake.recover.calling import Awaiting
-from riskwake.replay.journal import Journal
 from riskwake.replay.late import InProcess, LateRepair, NotStorable
 from riskwake_agent_framework.agent_record import AgentRecord
 from riskwake_agent_framework.execution import Execution, Invocation
@@ -69,6 +68,11 @@ class AgentExecution(Execution):
                 yield
             finally:  # a copy of its session will do, if that is all the state that it has
                 self.replayable = len(self.of.sessions.at_start) <= 1 and not self._saves.providers
+
+    async def adopt(self) -> Iterable[Any]:
+        if self.output is not None and self.output.response_id:
+            self.of.call.known_as(self.output.response_id)
+        return await super().adopt()
 
     async def conclude(self) -> None:
         await self._saves.save()

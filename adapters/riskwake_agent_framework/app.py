@@ -11,9 +11,8 @@ from typing import Any
 import anyio
 from agent_framework import ResponseStream, Workflow, WorkflowAgent, WorkflowException
 
-from riskwake.adapter import InputError, Watcher
+from riskwake.adapter import InputError, Journal, Watcher
 from riskwake.recover.calling import Awaiting, Caller
-from riskwake.replay.journal import Journal
 from riskwake.replay.late import MOVED_ON, LateRepair
 from riskwake_agent_framework.agents import AgentExecution
 from riskwake_agent_framework.execution import Invocation

@@ -9,11 +9,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Self
 
-from riskwake.adapter import AttemptEnded, Call, Recorder
+from riskwake.adapter import AttemptEnded, Call, Journal, JournalExecution, Recorder
 from riskwake.replay.copies import USED_UP, Copy
-from riskwake.replay.execution import JournalExecution
 from riskwake.replay.frames import Frame
-from riskwake.replay.journal import Journal
 from riskwake_agent_framework.executors import record_error
 from riskwake_agent_framework.sessions import SavedSession, Sessions
 

@@ -26,9 +26,8 @@ from agent_framework import (
     WorkflowMessage,
 )
 
-from riskwake.adapter import Snapshot
+from riskwake.adapter import Journal, Snapshot
 from riskwake.replay.copies import Copy
-from riskwake.replay.journal import Journal
 from riskwake_agent_framework.hooks import watching
 from riskwake_agent_framework.messages import without_ids, words
 from riskwake_agent_framework.parts import held, is_frameworks, reached_by, workflows_in
@@ -51,6 +50,9 @@ class _Progress:
     sent: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The same when the last superstep ended, whose messages this one delivers."""
     states: dict[str, Snapshot[Any]] = field(default_factory=dict)
+
+    def after_hearing(self, agent: str, steps: Sequence[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.tails.get(agent, ()), *steps]))[-_MAX_PARENTS:]
 
 
 class _Recording(NamedTuple):
@@ -99,8 +101,8 @@ async def _begin_superstep(runner: object, drain: Callable[[], Awaitable[Any]]) 
         progress = _progress.setdefault(parent, _Progress())
         progress.superstep += 1
         progress.begun, progress.sent = set(), dict(progress.tails)
-        with parent.enter("superstep", progress.superstep) as boundary:
-            if not boundary.replays:
+        if parent.recorder.recovers:  # the frames between two of these run side by side
+            with parent.enter("superstep", progress.superstep) as boundary:
                 boundary.close(_FINISHED)
     return await drain()
 
@@ -121,20 +123,20 @@ async def _execute(
         return
     data = message.data if isinstance(message, WorkflowMessage) else message
     is_agent, key = isinstance(executor, AgentExecutor), executor.id
-    only_hears = is_agent and isinstance(data, AgentExecutorRequest) and not data.should_respond
-    runs_again = only_hears or (
-        isinstance(executor, AgentExecutor | WorkflowExecutor)
-        and not (acts_unseen or parent.recorder.guards(key))
+    heard = [step for source in sources for step in progress.sent.get(source, parent.heads)]
+    if is_agent and isinstance(data, AgentExecutorRequest) and not data.should_respond:
+        await run(state, runner)  # it only takes note, in a re-run too
+        progress.tails[key] = progress.after_hearing(key, heard)
+        return
+    runs_again = isinstance(executor, AgentExecutor | WorkflowExecutor) and not (
+        acts_unseen or parent.recorder.guards(key)
     )
     name, is_first = (key, progress.superstep), key not in progress.begun
     progress.begun.add(key)
     _reopen(parent, name)
     with parent.enter("turn", name, parallel=is_first, resumable=runs_again) as here:
         here.agent = key
-        heads = [step for source in sources for step in progress.sent.get(source, parent.heads)]
-        here.begin_from(
-            [*(progress.tails.get(key, ()) if is_agent else ()), *heads][-_MAX_PARENTS:]
-        )
+        here.begin_from(progress.after_hearing(key, heard) if is_agent else heard[-_MAX_PARENTS:])
         try:
             with here.speaking():
                 if runs_again:
@@ -200,8 +202,9 @@ class _Node:
                     here.record(key, str(error), id=step_id, error=type(error).__name__)
             raise
         with recorder.observing():
-            said = _said(writes)
-            if guard or self.acts_unseen or (makes_steps(self.executor) and self._is_news(said)):
+            needs_step = guard is not None or self.acts_unseen
+            said = _said(writes) if needs_step or makes_steps(self.executor) else None
+            if needs_step or (said is not None and self._is_news(said)):
                 here.record(key, said, id=step_id)
             if recorder.recovers and (recording := await self._record(writes)).writes.faithful:
                 here.close(recording)

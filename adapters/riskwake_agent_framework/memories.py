@@ -16,8 +16,7 @@ from agent_framework import (
     RawAgent,
 )
 
-from riskwake.adapter import AttemptEnded
-from riskwake.replay.journal import Journal
+from riskwake.adapter import AttemptEnded, Journal
 from riskwake.replay.tool_call import declaration
 from riskwake_agent_framework.wrapping import current, wrapping
 

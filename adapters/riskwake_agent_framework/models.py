@@ -13,8 +13,7 @@ from agent_framework import (
     ResponseStream,
 )
 
-from riskwake.replay.journal import Journal
-from riskwake.replay.sampling import Sampling
+from riskwake.adapter import Journal, Sampling
 from riskwake_agent_framework.messages import contents_of
 from riskwake_agent_framework.request import Request
 

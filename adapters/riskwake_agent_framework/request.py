@@ -7,9 +7,8 @@ from typing import Any
 
 from agent_framework import ChatContext, ChatResponse, ChatResponseUpdate, Content, Message
 
-from riskwake.adapter import ToolCall, plain
-from riskwake.replay.chat_request import ChatRequest, Reading, Removals, Role, joined, without_tags
-from riskwake.replay.journal import Journal
+from riskwake.adapter import ChatRequest, Journal, Reading, Removals, ToolCall, plain, without_tags
+from riskwake.replay.chat_request import Role, joined
 from riskwake.replay.model_call import read_logprobs
 from riskwake.replay.sampling import Sample
 from riskwake_agent_framework.messages import contents_of, words

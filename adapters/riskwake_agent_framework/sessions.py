@@ -7,8 +7,7 @@ from weakref import WeakKeyDictionary, WeakSet
 
 from agent_framework import AgentSession, Message
 
-from riskwake.adapter import AttemptEnded, Recorder, Snapshot
-from riskwake.replay.journal import Journal
+from riskwake.adapter import AttemptEnded, Journal, Recorder, Snapshot
 from riskwake.replay.state_copy import StateCopy
 
 

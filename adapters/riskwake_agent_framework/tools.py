@@ -13,8 +13,8 @@ from agent_framework import (
     RawAgent,
 )
 
+from riskwake.adapter import Journal
 from riskwake.replay.hiding import hidden_in, masked
-from riskwake.replay.journal import Journal
 from riskwake.replay.tool_call import Nature
 from riskwake_agent_framework.messages import words
 from riskwake_agent_framework.parts import Reached, is_frameworks, reached_by

@@ -8,9 +8,8 @@ from weakref import WeakKeyDictionary
 
 from agent_framework import WorkflowEvent, WorkflowRunState
 
-from riskwake.adapter import Watcher
+from riskwake.adapter import Journal, Watcher
 from riskwake.recover.calling import Awaiting
-from riskwake.replay.journal import Journal
 from riskwake.replay.late import MOVED_ON, InProcess, LateRepair
 from riskwake_agent_framework.checkpoints import SPENT, RerunStorage, SavedWorkflow, storage_of
 from riskwake_agent_framework.execution import Execution, Invocation

@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from riskwake.adapter import speaker
-from riskwake.replay.journal import Journal
+from riskwake.adapter import Journal, speaker
 
 _lock = threading.Lock()
 _users: Counter[tuple[int, str]] = Counter()

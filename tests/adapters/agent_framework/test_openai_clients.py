@@ -158,6 +158,7 @@ async def test_a_late_repair_needs_nothing_of_the_process_that_ran(api, connect,
         api, searching(), default_options={"logprobs": True} if api == "chat" else {}
     )
     app, session = watch(bare, None, late=True), bare.create_session()
-    _, report = await reported(lambda: app.run("Go.", session=session))
-    result = await riskwake.arepair(app, report.run_id, reason=REASON)
+    first, report = await reported(lambda: app.run("Go.", session=session))
+    name = first.response_id if api == "responses" else report.run_id
+    result = await riskwake.arepair(app, name, reason=REASON)
     assert (result.text, len(mock.seen)) == ("right", 3)

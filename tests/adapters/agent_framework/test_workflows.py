@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from functools import partial
 from typing import Never
 
 import pytest
@@ -22,7 +23,13 @@ from agent_framework import (
     handler,
     response_handler,
 )
-from agent_framework.orchestrations import GroupChatBuilder
+from agent_framework.orchestrations import (
+    GroupChatBuilder,
+    MagenticBuilder,
+    MagenticManagerBase,
+    MagenticProgressLedger,
+    MagenticProgressLedgerItem,
+)
 from workflows import (
     SHAPES,
     after,
@@ -334,3 +341,51 @@ async def test_a_re_run_that_is_routed_another_way_does_not_pass():
     app = watch(bare, policy=roll_back_to(3), max_attempts=1)
     result, report = await reported(lambda: app.run("Go."))
     assert (said(result), report.attempts[1].outcome.source) == (["wrong"], "ledger")
+
+
+class Manager(MagenticManagerBase):
+    """Asks each agent once."""
+
+    async def plan(self, context):
+        return Message("assistant", ["A plan."])
+
+    replan = prepare_final_answer = plan
+
+    async def create_progress_ledger(self, context):
+        left = [n for n in "abc" if n not in [m.author_name for m in context.chat_history]]
+        answers = [not left, False, True, (left or "a")[0], "Go on."]
+        return MagenticProgressLedger(*(MagenticProgressLedgerItem("", each) for each in answers))
+
+
+def magentic(agents):
+    return MagenticBuilder(participants=agents, manager=Manager(), output_from=agents).build()
+
+
+@pytest.mark.parametrize("shape", [*SHAPES.values(), magentic], ids=lambda shape: shape.__name__)
+async def test_a_rollback_to_any_step_leaves_what_one_run_would(shape):
+    def look(what: str) -> str:
+        return f"found {what}"
+
+    def hearing(prompt):
+        return f"heard {len(prompt)} in {len(prompt.text)}"
+
+    async def run(wrap):
+        looks = after(lambda prompt: [call("look", what="x"), call("look", what="y")], hearing)
+        agents = [agent("a", hearing), agent("b", looks, tools=look), agent("c", hearing)]
+        bare = shape(agents)
+        result = await wrap(bare).run("Go.")
+        if shape is not magentic:  # which takes one task
+            asks = result.get_request_info_events()
+            await (bare.run(responses={asks[0].request_id: more}) if asks else bare.run(more))
+        return said(result), [each.client.prompts[-1].text for each in agents]
+
+    more = [Message("user", ["More."])]
+    with riskwake.capture() as reports:
+        expected = await run(riskwake.watch)
+        for step in reports[0].steps[1:]:
+            options = {"tools": {"look": "repeat"}, "correction": "none"}
+            rehearse = partial(
+                watch, check=fail_first(), policy=roll_back_to(step.index), **options
+            )
+            assert await run(rehearse) == expected, step
+            assert reports[-1].recovered, step
