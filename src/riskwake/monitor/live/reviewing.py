@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 async def review_attempt(reviewer: Reviewer, live: "LiveRun", caller: Caller) -> Outcome | None:
     """None is unknown."""
     review = await _review(reviewer, live, caller, None)
-    return review and outcome_of(review)
+    return outcome_of(review) if review else None
 
 
 async def review_complaint(live: "LiveRun", failure: Outcome, caller: Caller) -> None:
