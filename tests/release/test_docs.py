@@ -136,7 +136,8 @@ def test_the_example_adapter_is_found_by_its_entry_point_and_conforms(tmp_path):
     (metadata / "METADATA").write_text("Name: chain\nVersion: 1\n")
     registration = "[riskwake.adapters]\nchain_adapter = chain_adapter:adapter\n"
     (metadata / "entry_points.txt").write_text(registration)
-    (tmp_path / "test_chain.py").write_text(blocks(ROOT / "docs/adapters.md", "python")[0])
+    [test] = (b for b in blocks(ROOT / "docs/adapters.md", "python") if "Conformance" in b)
+    (tmp_path / "test_chain.py").write_text(test)
     folders = [tmp_path, ROOT / "examples", *filter(None, sys.path)]
     result = subprocess.run(
         [sys.executable, "-m", "pytest", "-q", "test_chain.py"],
