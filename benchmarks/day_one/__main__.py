@@ -29,7 +29,7 @@ from riskwake.learn.fit import fit_examples
 from riskwake.learn.fitting import FitLog, FitOptions
 from riskwake.learn.locating import any_label
 from riskwake.learn.metrics import auroc, auroc_within
-from riskwake.learn.splits import folds_of, shuffled
+from riskwake.learn.splits import FOLDS, folds_of, shuffled
 from riskwake.locate.default_scorer import default_scores
 from riskwake.locate.first_error import first_error
 from riskwake.model.assessment import Assessment
@@ -96,16 +96,17 @@ def stripped(run: Example, *, outcome: bool) -> Example:
 def fitted(corpus: Corpus, outcomes: int, repeats: int) -> list[list[Scored]]:
     """Fits on the traffic of three fifths of the tasks, with outcomes for so many of their runs.
 
-    Gives the scored runs of the other tasks, for each split.
+    Gives the scored runs of the other tasks, for each split. Five splits test every task twice.
     """
     splits = []
     for seed in range(repeats):
-        fold_of = folds_of((run.task for run in corpus), seed, "day one")
-        seen = [run for run in corpus if fold_of[run.task] < 3]
+        fold_of = folds_of((run.task for run in corpus), seed // FOLDS, "day one")
+        is_seen = {task: (fold + seed) % FOLDS < 3 for task, fold in fold_of.items()}
+        seen = [run for run in corpus if is_seen[run.task]]
         known = set(shuffled((run.recording.run.id for run in seen), seed, "labels")[:outcomes])
         training = [stripped(run, outcome=run.recording.run.id in known) for run in seen]
         profile = fit_examples(training, RiskProfile(), seed, FitLog(), FitOptions()).profile
-        splits.append(scored([run for run in corpus if fold_of[run.task] >= 3], RiskModel(profile)))
+        splits.append(scored([run for run in corpus if not is_seen[run.task]], RiskModel(profile)))
     return splits
 
 
@@ -113,7 +114,6 @@ def risk_figures(corpus: Corpus, plain: list[Scored], repeats: int) -> dict[str,
     judged = [(run, steps) for run, steps in plain if run.failed is not None]
     found = {
         "step count": ranking(judged, len),
-        "PropUQ": ranking(judged, lambda steps: steps[-1].propuq),
         "no profile": ranking(judged),
         "no profile, other third": ranking(other_third(judged)),
         "no profile, within system": auroc_within(
@@ -192,7 +192,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=("measure", "rules", "weights"))
     parser.add_argument("data", type=Path)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=FOLDS)
     arguments = parser.parse_args()
     corpora: dict[str, Corpus] = {
         path.name.split(".")[0]: examples_of(list(read_recordings(path)), RiskModel(), FitLog())

@@ -60,5 +60,5 @@ class Engine:
 def _has_only_grown(
     held: _OpenRun, model: RiskModel, task: str | None, now: dict[str, Step]
 ) -> bool:
-    same_steps = (now.get(step_id) == step for step_id, step in held.steps.items())
-    return held.model is model and held.task == task and all(same_steps)
+    # Comparing items skips steps that are the very same objects, as most are.
+    return held.model is model and held.task == task and held.steps.items() <= now.items()
