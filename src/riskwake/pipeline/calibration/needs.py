@@ -83,8 +83,8 @@ def capabilities(stock: Stock, profile: Profile) -> list[Capability]:
     labelled = max(stock.decisive.get(origin, 0) for origin in TRUSTED_ORIGINS)
     calibration = profile.locate.calibration
 
-    def decisive(needed: int) -> tuple[Need]:
-        return (Need("failed tasks with a decisive step", labelled, needed),)
+    def decisive(needed: int, otherwise: str = "") -> tuple[Need]:
+        return (Need(f"failed tasks with a decisive step{otherwise}", labelled, needed),)
 
     def outcomes(passed: int) -> tuple[Need, Need]:
         failed = blend.MIN_TASKS + calibration_size(labelled)  # those that calibrate cannot train
@@ -115,7 +115,7 @@ def capabilities(stock: Stock, profile: Profile) -> list[Capability]:
         *guarantees,
         Capability(
             "A trained step scorer, if it makes the sets smaller",
-            decisive(to_train),
+            decisive(to_train, f", or {light.MIN_TASKS} in which a reviewer named one"),
             profile.locate.scorer not in (DefaultScorer.name, FirstError.name),
         ),
         Capability(
