@@ -12,7 +12,7 @@ os.environ |= {"PYDANTIC_AI_NO_BANNER": "1", "PYDANTIC_AI_NO_VERSION_CHECK": "1"
 
 def on_openai(model: Model) -> App:
     """The mock calls no tools, so a validator sends the agent round again."""
-    client = OpenAIChatModel("gpt-4o-2024-08-06", provider=OpenAIProvider(model.url, "x"))
+    client = OpenAIChatModel("mock", provider=OpenAIProvider(model.url, "x"))
     agent = Agent(client, name="writer", retries=STEPS)
 
     @agent.output_validator
