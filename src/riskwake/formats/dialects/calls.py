@@ -97,7 +97,7 @@ def results_in(turns: Sequence[Turn]) -> tuple[Message, ...]:
 
 def request_in(prompt: Sequence[Turn]) -> str | None:
     """What the user last asked."""
-    for turn in reversed(prompt):
+    for turn in prompt[::-1]:
         if turn.role == "user" and turn.text:
             return turn.text[:MAX_INPUT_CHARACTERS]
     return None

@@ -150,13 +150,8 @@ def _is_part(part: Any) -> bool:
     if kind in _TEXTS:
         return "type" in part and not part.keys().isdisjoint(("text", "content", "refusal"))
     if kind in _MEDIA:
-        has_media = mapping(part.get("source")) or part.keys() & {
-            kind,
-            "data",
-            "image_url",
-            "base64",
-        }
-        return "type" in part and bool(has_media)
+        has_data = not part.keys().isdisjoint((kind, "data", "image_url", "base64"))
+        return "type" in part and (has_data or isinstance(part.get("source"), dict))
     return kind in _UNSPOKEN or (is_tool_part(part) and first(fields, *_IDS[:-1]) is not None)
 
 
