@@ -11,7 +11,7 @@ from riskwake.recover.settings import Declaration, Recovery
 
 Group = Literal["tools", "nodes"]
 Callee = tuple[Group, str]
-Nature = Literal["harmless", "read_only_hint", "hand_off"]
+Nature = Literal["harmless", "read_only_hint", "hand_off", "at_provider"]
 """What an adapter can tell of a tool. `harmless`: a framework's own, which has no effects."""
 
 
@@ -66,5 +66,7 @@ def how_to_declare(group: Group, name: str, nature: Nature | None = None) -> str
         return f"{repeat}, or trust_read_only_hints=True: its server says that it only reads"
     if nature == "hand_off":
         return f"{repeat} if it only hands off"
+    if nature == "at_provider":  # its single calls are never seen, so `once` could not be kept
+        return f"{repeat} if the provider's calls of it change nothing"
     # The line that is pasted without thought must be the one that cannot pay twice.
     return f'Recovery({group}={{"{name}": "once"}}), or Undo(fn), or "repeat" if it has no effects'
