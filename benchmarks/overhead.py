@@ -114,7 +114,7 @@ def main() -> None:
     parser.add_argument("--corpus", default="who_and_when", help="whose messages the models say")
     parser.add_argument("--frameworks", nargs="+", choices=frameworks, default=frameworks)
     parser.add_argument("--only", default="", help="just the scenarios whose name holds this")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--profile", help="also measure with this fitted profile")
     options = parser.parse_args()
 
