@@ -119,7 +119,7 @@ def main() -> None:
     options = parser.parse_args()
 
     os.environ.update(LANGSMITH_TRACING="false", TRACELOOP_TELEMETRY="false")
-    logging.getLogger("opentelemetry").setLevel(logging.ERROR)  # a peer overflows its spans
+    logging.disable(logging.WARNING)  # a peer overflows its spans, and a chat reaches its limit
     texts = texts_from(options.data / f"{options.corpus}.jsonl.gz")
     with tempfile.TemporaryDirectory() as folder:
         ours = {"riskwake": watching(folder)}

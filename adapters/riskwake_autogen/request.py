@@ -138,4 +138,4 @@ class Request(ChatRequest[LLMMessage, CreateResult]):
         return reply.model_copy(update={"thought": without_tags([reply.thought or ""])[0] or None})
 
     def admit(self, tool: str) -> None:
-        self._here.guard(tool, None)
+        self._here.guard(tool, None, nature="at_provider")

@@ -180,4 +180,4 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
         return message.model_copy(update={"content": content, "response_metadata": metadata})
 
     def admit(self, tool: str) -> None:
-        Guard(self.turn, "tools", tool)
+        Guard(self.turn, "tools", tool, nature="at_provider")

@@ -84,6 +84,7 @@ def test_a_container_that_an_earlier_reply_may_have_used_is_an_effect():
     app = recovering(asking(model.bind_tools([interpreter({"type": "auto"})])), last_reply_is_right)
     _, report = run(app, {"messages": ["Load it", AIMessage("Done"), "Add a row"]})
     assert (decisions(report), len(mock.seen)) == (["blocked"], 1)
+    assert "once" not in report.attempts[0].rollback.barriers[0].fix
 
 
 @pytest.mark.parametrize(("declared", "requests"), [("repeat", 2), ("once", 1)])
