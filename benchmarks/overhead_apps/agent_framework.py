@@ -24,7 +24,7 @@ def group_chat(model: Model) -> App:
     builder = GroupChatBuilder(
         participants=agents,
         selection_func=lambda state: f"agent_{state.current_round % len(agents)}",
-        max_rounds=STEPS,
+        termination_condition=lambda conversation: len(conversation) > STEPS,
     )
     return App(builder.build(), call)
 

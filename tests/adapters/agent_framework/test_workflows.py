@@ -389,3 +389,33 @@ async def test_a_rollback_to_any_step_leaves_what_one_run_would(shape):
             )
             assert await run(rehearse) == expected, step
             assert reports[-1].recovered, step
+
+
+@pytest.mark.parametrize("cut_short", ["reply", "payment"])
+async def test_a_sibling_that_an_error_cancels_does_not_pay_again(cut_short, stream):
+    paid, reached = [], asyncio.Event()
+
+    async def hang(point):
+        if point == cut_short and not reached.is_set():
+            reached.set()
+            await asyncio.Future()
+        return "done"
+
+    async def pay() -> str:
+        paid.append("a")
+        return await hang("payment")
+
+    async def raising(prompt):
+        await reached.wait()
+        if not prompt.corrected:
+            raise ValueError("the total does not add up")
+        return "right"
+
+    a = agent("a", after(lambda p: [call("pay")], lambda p: hang("reply")), tools=pay)
+    running = watch(SHAPES["concurrent"]([a, agent("b", raising)])).run("Go.", stream=stream)
+    if cut_short == "reply":
+        assert said(await finish(running)) == ["done", "right"]
+    else:
+        with pytest.raises(ValueError, match="the total"):
+            await finish(running)
+    assert paid == ["a"]
