@@ -1,12 +1,16 @@
 import time
+from contextlib import closing
 
 import pytest
 from labelled_traffic import send
+from made_up_runs import many, support, without
 from traffic import Trace, serving
 
 from riskwake.model.fit_report import Comparison, Figures, FitReport
 from riskwake.pipeline.calibration.advice import why_fit, why_worse
+from riskwake.pipeline.calibration.refit import fit_app
 from riskwake.server import auto_fit
+from riskwake.store.store import Store
 
 
 def test_it_fits_on_traffic_and_again_only_when_more_has_come(monkeypatch):
@@ -37,6 +41,21 @@ def test_it_fits_on_traffic_and_again_only_when_more_has_come(monkeypatch):
         assert why_fit(server.service.store, "shop") == (
             "6 outcomes and labels came after the last fit"
         )
+
+
+def test_imported_runs_with_no_times_are_new_only_once(cli, run_file):
+    cli(
+        "import",
+        run_file(*without(many(support, 45), "success", "decisive_step", "correct")),
+        "--app",
+        "shop",
+        "--store",
+        "runs.db",
+    )
+    with closing(Store("sqlite:///runs.db")) as store:
+        assert why_fit(store, "shop")
+        fit_app(store, "shop")
+        assert why_fit(store, "shop") is None
 
 
 FITTED = {"auroc": 0.8, "calibrated": True}

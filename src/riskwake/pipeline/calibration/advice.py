@@ -34,8 +34,7 @@ def why_fit(store: Store, app: str) -> str | None:
         return f"{new} outcomes and labels came after the last fit"
     wanted = min(max(last.runs, FIRST_RUNS), _MANY_RUNS)
     rested = last.runs < _MANY_RUNS or time.time_ns() - last.stored_ns > _DAY_NS
-    since_ns = last.newest_run_ns or last.stored_ns  # imported runs may have no times
-    if rested and _runs_since(store, app, since_ns, wanted):
+    if rested and _runs_since(store, app, last.newest_run_ns, wanted):
         return f"{wanted} runs or more came after the last fit"
     return None
 

@@ -1,5 +1,6 @@
 """Fits an app's profile from the store, and compares it with the active one on unseen tasks."""
 
+import time
 from collections.abc import Sequence
 
 from riskwake.learn.evaluate import evaluate_profile
@@ -68,7 +69,8 @@ def fit_app(
         profile_id=profile.id,
         runs=len(recordings),
         verdicts=verdicts,
-        newest_run_ns=max(each.run.started_ns or 0 for each in recordings),
+        # The store files a run that has no time under that of its import.
+        newest_run_ns=max(each.run.started_ns or time.time_ns() for each in recordings),
         fitted=tuple(log.fitted),
         skipped=tuple(log.skipped),
         comparison=comparison,
