@@ -40,7 +40,7 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
         super().__init__(
             prompt=prompt,
             model=str(kwargs.get("model") or model_name(model)),
-            options=vars(model) | kwargs | {"run_manager": None},  # which is new for each call
+            options=vars(model) | kwargs,
         )
         self.turn, self._kwargs = turn, kwargs
         self.has_cache = isinstance(model.cache, BaseCache) or (

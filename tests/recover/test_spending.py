@@ -1,11 +1,9 @@
 """A re-run does no work that it need not."""
 
-from graphs import THREAD, Log, Nodes, Scripted, chain, faulty, recovering, saying
+from graphs import THREAD, Log, Nodes, chain, faulty, recovering
 from langgraph.checkpoint.memory import InMemorySaver
 from one_store import one_store  # noqa: F401
 from strictness import no_faults  # noqa: F401
-
-import riskwake
 
 
 def only(*agents):
@@ -18,20 +16,6 @@ def only(*agents):
         return plan.replace(steps=steps, agents=[report.steps[i].agent for i in steps])
 
     return policy
-
-
-def test_an_agent_that_is_no_suspect_is_not_asked_the_same_again():
-    replies = iter("123456")
-    model = Scripted(script=lambda prompt: saying(next(replies), -0.1))
-
-    def later(state):
-        prompts = "the same", "the same", state["log"][0]
-        return {"log": [model.invoke(prompt).text for prompt in prompts]}
-
-    app = recovering(chain(Nodes()("a", faulty()), later), policy=only("a"))
-    with riskwake.capture() as reports:
-        assert app.invoke({}) == {"log": ["a:right", "1", "2", "4"]}
-    assert reports[0].attempts[1].tokens == 20
 
 
 def test_a_further_rollback_keeps_what_the_re_run_got_right():

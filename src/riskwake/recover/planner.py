@@ -40,7 +40,8 @@ class Planner:
         if not steps:
             return _blocked(barriers)
         accused = steps
-        if self._is_last:
+        # Nothing says how often an unfitted set misses, so the last attempt does not rely on one.
+        if self._is_last and not (failed.suspects and failed.suspects.guarantee):
             accused = steps = self._clip(range(len(self._steps)))[0]
         return Plan(
             attempt=len(self._report.attempts),

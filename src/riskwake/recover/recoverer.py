@@ -13,7 +13,6 @@ from riskwake.recover.error_classes import class_of
 from riskwake.recover.ledger import Ledger
 from riskwake.recover.plan import Plan
 from riskwake.recover.planner import Planner
-from riskwake.recover.replies import RecordedReplies
 from riskwake.recover.runtime import Rewindable
 from riskwake.recover.settings import Recovery, Undo, overrun
 from riskwake.util.http_errors import wait_asked
@@ -46,7 +45,6 @@ class Recoverer:
     def __init__(self, recovery: Recovery, contained: Containment) -> None:
         self.recovery = recovery
         self.ledger = Ledger(recovery)
-        self.replies = RecordedReplies()
         self._contained = contained
         self._began: float | None = None
 

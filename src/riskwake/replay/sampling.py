@@ -5,11 +5,9 @@
             sample.reply = send(sample.prompt, ...)
     return sampling.reply
 
-There is one request, unless the provider refuses what we added or `candidates` wants more. There
-is none where a re-run sends an agent that is no suspect the same request as before.
+There is one request, unless the provider refuses what we added or `candidates` wants more.
 """
 
-import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import TracebackType
 from typing import Any, Generic
@@ -18,7 +16,6 @@ from riskwake.model.step import Edge, Signals, Step
 from riskwake.monitor.live.recorder import Recorder
 from riskwake.replay import provider_errors, provider_tools
 from riskwake.replay.chat_request import ChatRequest, Message, Reading, Removals, Reply
-from riskwake.replay.copies import Copy
 from riskwake.replay.model_call import ModelCall
 from riskwake.replay.notes import Notes
 from riskwake.replay.prompts import prompt_facts, spec_of
@@ -115,7 +112,6 @@ class Sampling(Generic[Message, Reply]):
             self._notes = Notes(recorder, agent, chat, correction, request)
         self._refusal: tuple[str, str] | None = None
         self._replies: list[Reply] = []
-        self._remember: Callable[[str, Copy[tuple[Reply, Reading]]], None] | None = None
         self._done = False
 
     @property
@@ -124,8 +120,6 @@ class Sampling(Generic[Message, Reply]):
         return self._replies[0]
 
     def __iter__(self) -> Iterator[Sample[Message, Reply]]:
-        with self._recorder.observing():
-            self._answer_as_before()
         while not self._done:
             notes = self._notes
             yield Sample(
@@ -140,26 +134,7 @@ class Sampling(Generic[Message, Reply]):
         """The model calls another, whose options say what the provider may do."""
         if not self._admit_effects(inner):
             self._repeatable = False
-            self._remember = self._call._candidates = None
-
-    def _answer_as_before(self) -> None:
-        run, chat = self._recorder._run, self._chat
-        if not (run and run.recoverer and self._makes_step and self._repeatable) or chat.streamed:
-            return
-        replies = run.recoverer.replies
-        # With the texts in the key, a message that is later changed in place matches nothing.
-        key = self._agent, chat.model, hash(tuple(map(chat.text, chat.prompt)))
-        request = list(chat.prompt), chat.options
-        self._remember = lambda step, reply: replies.add(step, key, request, reply)
-        if self._recorder._attempt.redoes(self._agent):
-            return
-        if recorded := replies.take(key, request):
-            reply, reading = recorded.restore()
-            self._replies.append(reply)
-            fields = dataclasses.replace(reading, cached=True).step_fields()
-            self._call.offer((reply, reading), reading.content, reading.signals, **fields)
-            self._done = True
-            self._choose()
+            self._call._candidates = None
 
     @property
     def _removals(self) -> Removals:
@@ -269,8 +244,6 @@ class Sampling(Generic[Message, Reply]):
                     self._report(signal, "its reply had none")
         if self._makes_step:
             draft = draft.replace(**prompt_facts(self._chat, draft, self._recorder.steps))
-            if self._remember and whole and not draft.error:
-                self._remember(draft.id, Copy((reply, reading)))
             self._on_step(self._recorder.record(draft), reply)
 
     def _report(self, what: str, reason: str) -> None:

@@ -118,8 +118,6 @@ class LiveRun:
         )
         self.run = self.run.replace(attempts=(*self.run.attempts, attempt))
         self.attempt = self._new_attempt(attempt.number, kept, correction, agents)
-        if self.recoverer:
-            self.recoverer.replies.roll_back(redo)
         self.publish(RolledBack(self.run))
 
     def unseen_copy(self, settings: Settings) -> "LiveRun":
