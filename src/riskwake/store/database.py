@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -107,22 +108,37 @@ def execute_each(
 
 def among(column: sa.Column[Any], values: Collection[str]) -> Iterator[sa.ColumnElement[bool]]:
     """`column IN values`, in as many parts as the limit on parameters needs."""
+    return map(column.in_, _parts(values))
+
+
+def _parts(values: Collection[str]) -> Iterator[list[str]]:
     listed = list(values)
     for start in range(0, len(listed), _PARAMETERS_AT_ONCE):
-        yield column.in_(listed[start : start + _PARAMETERS_AT_ONCE])
+        yield listed[start : start + _PARAMETERS_AT_ONCE]
 
 
 def select_among(
     connection: sa.Connection, key: sa.Column[Any], values: Collection[str], *columns: Any
 ) -> list[Any]:
     """The rows of `key` and `columns` whose key is one of the values."""
-    query = sa.select(key, *columns)
-    return [row for part in among(key, values) for row in connection.execute(query.where(part))]
+    query = _select_among(key, *columns)
+    return [row for part in _parts(values) for row in connection.execute(query, {"among": part})]
 
 
 def delete_among(connection: sa.Connection, key: sa.Column[Any], values: Collection[str]) -> None:
-    for part in among(key, values):
-        connection.execute(sa.delete(key.table).where(part))
+    for part in _parts(values):
+        connection.execute(_delete_among(key), {"among": part})
+
+
+@lru_cache(256)
+def _select_among(key: sa.Column[Any], *columns: Any) -> sa.Executable:
+    """Kept, since building a statement costs more than running it."""
+    return sa.select(key, *columns).where(key.in_(sa.bindparam("among", expanding=True)))
+
+
+@lru_cache(256)
+def _delete_among(key: sa.Column[Any]) -> sa.Executable:
+    return sa.delete(key.table).where(key.in_(sa.bindparam("among", expanding=True)))
 
 
 def distinct(

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from browsers import PHONE, overflowing
 from graphs import REASON, Nodes, Scripted, chain, faulty, recovering, run, sure
+from graphs import from_the_start as correcting_everyone
 from playwright.sync_api import expect
 from services import eventually
 from trips import book_trip, each_attempt, from_the_start, rewrite
@@ -108,7 +109,8 @@ def test_costs_are_in_money_and_a_model_with_no_price_is_not_free(server, page, 
         "a": Named(model="ours", script=faulty().script),
         "b": Named(model="gpt-4o", script=sure().script),
     }
-    app = recovering(chain(*map(node, models, models.values())), watching={"store": "server.db"})
+    graph = chain(*map(node, models, models.values()))
+    app = recovering(graph, watching={"store": "server.db"}, policy=correcting_everyone)
     run_id = run(app)[1].run_id
     riskwake.flush()
     page.goto(f"{server.url}/recovery")
