@@ -138,7 +138,7 @@ class Request(ChatRequest[ModelMessage, ModelResponse]):
         return replace(message, parts=[*thinking, *message.parts])
 
     def admit(self, tool: str) -> None:
-        self._journal.guard(tool, None)
+        self._journal.guard(tool, None, nature="at_provider")
 
 
 def _options(settings: dict[str, Any], parameters: ModelRequestParameters) -> dict[str, Any]:
