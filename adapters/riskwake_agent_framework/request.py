@@ -126,7 +126,7 @@ class Request(ChatRequest[Message, ChatResponse[Any]]):
         return cleaned
 
     def admit(self, tool: str) -> None:
-        self._here.guard(tool, None)
+        self._here.guard(tool, None, nature="at_provider")
 
     def _cleaned(self, contents: list[Content], removals: Removals) -> list[Content]:
         texts = [content.text or "" for content in contents if content.type == "text"]
