@@ -50,11 +50,10 @@ class _ModelCall:
             request, sampling = self._prepare(here)
             if request is None or sampling is None:
                 return await self._send(*self._asked)
-            sample = None
             for sample in sampling:
                 with sample:
                     sample.reply = await self._send(sample.prompt, request.options_for(sample))
-            here.result = sampling.reply if sample else _free(sampling.reply)
+            here.result = sampling.reply
             return here.result
 
     async def stream(self) -> AsyncGenerator[ChatResponseUpdate, None]:
