@@ -26,7 +26,7 @@ from local_model import DEFAULT_MODEL
 PROFILE = Path(__file__).with_name("profile")
 UNSEEN_TASKS = range(100_000, 1_000_000)
 # For this model a correction only costs tokens (docs/benchmarks.md): just sample again.
-RECOVERY = riskwake.Recovery(max_attempts=3, correction="none", budget=riskwake.Budget(seconds=60))
+RECOVERY = riskwake.Recovery(correction="none", budget=riskwake.Budget(seconds=50))
 console = Console(markup=False, highlight=False, soft_wrap=True)
 
 
@@ -79,7 +79,7 @@ def run_tasks(seeds: range, model: BaseChatModel, profile: Path | None) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m arithmetic", description=__doc__)
     parser.add_argument("--seed", type=int, help="the first task; by default, one at random")
-    parser.add_argument("--tasks", type=int, default=12, choices=range(1, 101), metavar="1..100")
+    parser.add_argument("--tasks", type=int, default=20, choices=range(1, 101), metavar="1..100")
     add_model_options(parser)
     options = parser.parse_args()
 
