@@ -22,7 +22,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m closed_loop", description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=STUDIES, default=STUDIES)
-    parser.add_argument("--failures", type=int, default=160)
+    parser.add_argument("--failures", type=int, default=72)
     parser.add_argument("--correction", default="none", help="as the `styles` study suggests")
     parser.add_argument("--profile", type=Path, help="fitted on your model's recorded runs")
     add_model_options(parser)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import threading
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -28,11 +29,11 @@ def _recover(bench: Bench, arm: str, seed: int, **recovery: Any) -> tuple[riskwa
     """The report, and whether the first rollback discarded the first wrong step."""
     culprits = []
 
-    def noting(seed: int, report: riskwake.Report, plan: riskwake.Plan) -> riskwake.Plan:
+    def where(seed: int, report: riskwake.Report, plan: riskwake.Plan) -> Iterable[int]:
         culprits.append(wrong_steps(seed, report)[0])
         return ARMS[arm](seed, report, plan)
 
-    report = bench.run(seed, noting, recovery)
+    report = bench.run(seed, where, recovery)
     rollback = report.attempts[0].rollback
     assert rollback is not None
     return report, culprits[0] in rollback.redo
@@ -59,15 +60,14 @@ def arms(bench: Bench, count: int, style: str) -> None:
         budget, trials = riskwake.Budget(tokens=2 * firsts[seed].attempts[0].tokens), {}
         for arm in ARMS:
             many = _recover(bench, arm, seed, max_attempts=50, budget=budget, correction=style)
-            two = _recover(bench, arm, seed, correction=style)
-            trials[arm] = _trial(*many, 1), _trial(*two, 2), _trial(*many, 50)
+            trials[arm] = tuple(_trial(*many, attempts) for attempts in (1, 2, 50))
         return trials
 
     results = each(attempts, seeds)
     print(f"\n{len(seeds)} of {len(firsts)} runs failed. Correction: {style}.")
     titles = (
         "One attempt",
-        "The default: two attempts",
+        "Two attempts",
         "Any number of attempts, within twice the first execution's tokens",
     )
     for index, title in enumerate(titles):

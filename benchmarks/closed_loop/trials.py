@@ -12,7 +12,7 @@ from arithmetic.team import build_team, last_number
 from closed_loop.samples import Luck, Samples
 
 T = TypeVar("T")
-Arm = Callable[[int, riskwake.Report, riskwake.Plan], riskwake.Plan]
+Where = Callable[[int, riskwake.Report, riskwake.Plan], Iterable[int]]
 
 
 def wrong_steps(seed: int, report: riskwake.Report) -> list[int]:
@@ -21,39 +21,18 @@ def wrong_steps(seed: int, report: riskwake.Report) -> list[int]:
     return [index for index, right in enumerate(said) if not right]
 
 
-def _sampling_all(
-    report: riskwake.Report, plan: riskwake.Plan, steps: Iterable[int]
-) -> riskwake.Plan:
-    """With every agent a suspect, no model call is answered from its recording."""
-    return plan.replace(steps=tuple(steps), agents=tuple(step.agent for step in report.steps))
-
-
-def restart(seed: int, report: riskwake.Report, plan: riskwake.Plan) -> riskwake.Plan:
-    return _sampling_all(report, plan, range(len(report.steps)))
-
-
-def as_far_back(seed: int, report: riskwake.Report, plan: riskwake.Plan) -> riskwake.Plan:
+def as_far_back(seed: int, report: riskwake.Report, plan: riskwake.Plan) -> list[int]:
     """As 0.1.0 did: whatever the failed re-run redid goes again too."""
     kept = report.attempts[-1].kept
-    redone = [i for i, step in enumerate(report.messages) if step.id not in kept]
-    return _sampling_all(report, plan, [*plan.steps, *(redone if plan.attempt > 1 else ())])
+    redone = [index for index, step in enumerate(report.messages) if step.id not in kept]
+    return [*plan.steps, *(redone if plan.attempt > 1 else ())]
 
 
-def anew(seed: int, report: riskwake.Report, plan: riskwake.Plan) -> riskwake.Plan:
-    return _sampling_all(report, plan, plan.steps)
-
-
-def true_step(seed: int, report: riskwake.Report, plan: riskwake.Plan) -> riskwake.Plan:
-    step = wrong_steps(seed, report)[0]
-    return plan.replace(steps=(step,), agents=(report.steps[step].agent,))
-
-
-ARMS: dict[str, Arm] = {
-    "restart": restart,
+ARMS: dict[str, Where] = {
+    "restart": lambda seed, report, plan: range(len(report.steps)),
     "suspects, always as far back": as_far_back,
-    "suspects, located anew": anew,
-    "the same, with recorded replies": lambda seed, report, plan: plan,
-    "the first wrong step": true_step,
+    "suspects, located anew": lambda seed, report, plan: plan.steps,
+    "the first wrong step": lambda seed, report, plan: wrong_steps(seed, report)[:1],
 }
 
 
@@ -66,7 +45,7 @@ class Bench:
     def run(
         self,
         seed: int,
-        arm: Arm | None = None,
+        where: Where | None = None,
         recovery: dict[str, Any] | None = None,
         **watching: Any,
     ) -> riskwake.Report:
@@ -77,7 +56,7 @@ class Bench:
             return output["answers"][last] == truth or riskwake.Failed("the final answer is wrong")
 
         def policy(report: riskwake.Report, plan: riskwake.Plan) -> riskwake.Plan:
-            return arm(seed, report, plan) if arm else plan
+            return plan.replace(steps=tuple(where(seed, report, plan))) if where else plan
 
         app = riskwake.watch(
             build_team(task, model),
