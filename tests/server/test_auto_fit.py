@@ -44,14 +44,8 @@ def test_it_fits_on_traffic_and_again_only_when_more_has_come(monkeypatch):
 
 
 def test_imported_runs_with_no_times_are_new_only_once(cli, run_file):
-    cli(
-        "import",
-        run_file(*without(many(support, 45), "success", "decisive_step", "correct")),
-        "--app",
-        "shop",
-        "--store",
-        "runs.db",
-    )
+    runs = without(many(support, 45), "success", "decisive_step", "correct")
+    cli("import", run_file(*runs), "--app", "shop", "--store", "runs.db")
     with closing(Store("sqlite:///runs.db")) as store:
         assert why_fit(store, "shop")
         fit_app(store, "shop")
