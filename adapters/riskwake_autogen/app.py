@@ -139,14 +139,21 @@ async def repair(app: Any, late: LateRepair, options: dict[str, Any], caller: Ca
     invocation, execution = late.record
     if vars(invocation.invoked.owner) is not vars(app):
         late.refuse("it was run by another team or agent")
-    is_running = isinstance(app, BaseGroupChat) and internals.is_running(app)
-    if is_running or not await execution.is_as_it_left_it():
+    if isinstance(app, BaseGroupChat) and internals.is_running(app):
         late.refuse(MOVED_ON)
-    invocation.call = await late.begin(invocation.call.input, caller)
+    invocation.hold(True)
+    invocation.archive.reopen()  # which notices a call of a single agent, since nothing holds one
+    try:
+        if not await execution.is_as_it_left_it():
+            late.refuse(MOVED_ON)
+        invocation.call = await late.begin(invocation.call.input, caller)
+    except BaseException:
+        invocation.hold(False)
+        invocation.archive.close()
+        raise
     invocation.invoked = invocation.invoked.with_argument(
         1, "cancellation_token", CancellationToken()
     )
-    invocation.archive.reopen()
     async for _ in _run(app, invocation, execution):
         pass
     return invocation.result

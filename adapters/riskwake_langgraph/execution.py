@@ -18,16 +18,18 @@ from langgraph.types import Command
 
 from riskwake.adapter import Barrier, Edge, Recorder
 from riskwake.replay.copies import USED_UP, Copy, is_used_up_by_reading
+from riskwake.replay.late import MOVED_ON
 from riskwake.replay.state_copy import StateCopy
 from riskwake.replay.tool_call import must_save
 from riskwake_langgraph import internals
+from riskwake_langgraph.background import in_background
 from riskwake_langgraph.chunks import ChunkFormat
 from riskwake_langgraph.frames import Frame
 from riskwake_langgraph.hidden import masked_input
 from riskwake_langgraph.intercept import Interception
 from riskwake_langgraph.internals import EXECUTION_KEY, SAVER_KEY, Loop, Task
 from riskwake_langgraph.invocation import Invocation
-from riskwake_langgraph.late_record import GraphRecord, record_of
+from riskwake_langgraph.late_record import GraphRecord, as_called, own_config, record_of
 from riskwake_langgraph.messages import as_messages, users_turn
 from riskwake_langgraph.relay import Relay, Withdrawn
 from riskwake_langgraph.saver import RewoundSaver
@@ -51,7 +53,7 @@ class GraphExecution:
         self.paused = False
         self.replayable = True
         self._of, self._background = invocation, background
-        self._is_first = root is None
+        self._graph, self._is_first = invocation.graph, root is None
         self._root, self._bounds = root or Frame(), bounds or {}
         self._input = invocation.input
         self._rewound: RewoundSaver | None = None
@@ -80,7 +82,9 @@ class GraphExecution:
         self._lock, self._number = self.tracker.lock, recorder.number
         if recovers:
             relay.start(recorder.number)
-        chunks = of.stream(self._input, self._config(recorder), **of.options)
+        if self._background:
+            self._graph = in_background(of.graph, recorder)
+        chunks = of.stream(self._graph, self._input, self._config(recorder), **of.options)
         try:
             if of.is_async:
                 async with aclosing(chunks):
@@ -108,9 +112,9 @@ class GraphExecution:
 
     def exiting(self, loop: Loop, error: BaseException | None) -> None:
         thread = self._of.thread
-        if loop.runs(self._of.graph):
+        if loop.runs(self._graph):
             self.paused = isinstance(error, GraphInterrupt)
-            self.output = loop.output(self._of.graph)
+            self.output = loop.output(self._graph)
             if self._is_first and thread:
                 thread.left_at = loop.checkpoint_id
             if not self._background:
@@ -147,6 +151,12 @@ class GraphExecution:
         written = (frame.writes for frame in self._root.children if frame.name == START)
         if (input := next(written, None) or self._of.original_input) and not input.faithful:
             return "its input is too large to copy, and was changed in place"
+        return None
+
+    async def interference(self) -> str | None:
+        thread = self._of.thread
+        if thread and not self._background and await thread.has_moved(self._of.is_async):
+            return MOVED_ON
         return None
 
     def fork(self, redo: Collection[str], *, background: bool = False) -> Self:
@@ -225,6 +235,10 @@ class GraphExecution:
             [own, of.options.get("context")]
         ):
             recorder.unsound = USED_UP
+        # Now, since the caller may change its config for the next call, or have inherited it.
+        of.own_config = own_config(effective, of.graph.config)
+        if recorder.settings.recover and recorder.settings.recover.late:
+            of.as_called = as_called(of.own_config, of.options)
         if (thread := of.thread) is None:
             return
         latest = await thread.read(of.is_async)
@@ -238,6 +252,8 @@ class GraphExecution:
 
     def _config(self, recorder: Recorder) -> RunnableConfig:
         config = self._of.config.copy()
+        if self._background:
+            config.update(self._of.own_config)
         config["configurable"] = {**config.get("configurable", {}), EXECUTION_KEY: self}
         if self._rewound is not None:
             config["configurable"][SAVER_KEY] = self._rewound

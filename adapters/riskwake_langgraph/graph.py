@@ -64,10 +64,10 @@ def watched(graph: Graph, watcher: Watcher) -> Graph:
 
     @functools.wraps(base.stream)
     def stream(self: Graph, input: Any, config: Any = None, **options: Any) -> Iterator[Any]:
-        own = functools.partial(base.stream, self)
+        own = base.stream
         invocation, execution = complete(begin(Blocking(), self, own, input, config, options))
         if invocation is None or execution is None:
-            yield from own(input, config, **options)
+            yield from own(self, input, config, **options)
             return
         yield from invocation.call.stream(execution)
         if invocation.handoff:
@@ -77,11 +77,11 @@ def watched(graph: Graph, watcher: Watcher) -> Graph:
     async def astream(
         self: Graph, input: Any, config: Any = None, **options: Any
     ) -> AsyncIterator[Any]:
-        own = functools.partial(base.astream, self)
+        own = base.astream
         await watcher.ready()
         invocation, execution = await begin(Awaiting(), self, own, input, config, options)
         if invocation is None or execution is None:
-            chunks = own(input, config, **options)
+            chunks = own(self, input, config, **options)
         else:
             chunks = invocation.call.astream(execution)
         async with aclosing(chunks):

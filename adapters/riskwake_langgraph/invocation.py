@@ -29,7 +29,7 @@ class Invocation:
     call: Call
     graph: Graph
     stream: Callable[..., Any]
-    """The graph's own `stream` or `astream`."""
+    """The graph's own `stream` or `astream`, unbound."""
     is_async: bool
     input: Any
     config: RunnableConfig
@@ -41,6 +41,10 @@ class Invocation:
     holds: bool
     events: EventRelay | None
     original_input: Copy[Any] | None = None
+    own_config: RunnableConfig = field(default_factory=RunnableConfig)
+    """The caller's part of the config, for work that follows the call."""
+    as_called: Copy[Any] | None = None
+    """That, and the options that a late repair needs."""
     computed: set[str] = field(default_factory=set)
     """The nodes that have run in this call, as opposed to being answered from a cache."""
     handoff: ParentCommand | None = None

@@ -12,7 +12,7 @@ from riskwake_langgraph.execution import GraphExecution
 from riskwake_langgraph.hidden import hidden_channels
 from riskwake_langgraph.internals import Graph
 from riskwake_langgraph.invocation import Invocation
-from riskwake_langgraph.late_record import GraphRecord
+from riskwake_langgraph.late_record import GraphRecord, as_called, own_config
 from riskwake_langgraph.thread import Thread, address
 
 # LangGraph keeps keys with this prefix out of checkpoints and streams.
@@ -48,6 +48,7 @@ async def reopened(
     record: GraphRecord = late.record
     graph, is_async = call["graph"], isinstance(caller, Awaiting)
     thread = await _thread(late, graph, call["config"], is_async)
+    effective = internals.effective_config(graph, call["config"])
     first_input = await thread.first_input(is_async) if thread and record.resuming else None
     invocation = Invocation(
         **call,
@@ -60,6 +61,7 @@ async def reopened(
         holds=True,
         events=None,
         original_input=record.input,
+        as_called=as_called(own_config(effective, graph.config), call["options"]),
         computed=record.computed,
     )
     return invocation, GraphExecution(invocation, record.root, record.bounds)

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Set
 from typing import Any, NamedTuple
 
 from langchain_core.messages import BaseMessage
+from langchain_core.messages.base import TextAccessor
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import PendingWrite
-from langgraph.types import Send
+from langgraph.types import Command, Send
 
 from riskwake.replay.copies import Copy
 from riskwake.replay.late import HIDES, NotStorable, dumps, storable
+from riskwake.replay.state_copy import StateCopy
 from riskwake_langgraph import internals
 from riskwake_langgraph.frames import Frame
 from riskwake_langgraph.hidden import TracedUpdates
@@ -18,6 +20,7 @@ from riskwake_langgraph.naming import is_credential
 
 storable(Send)
 storable(BaseMessage)
+storable(TextAccessor)
 
 _CONFIG = ("recursion_limit", "max_concurrency")
 _OPTIONS = ("context", "interrupt_before", "interrupt_after", "durability")
@@ -48,21 +51,39 @@ class GraphRecord(NamedTuple):
     computed: set[str]
 
 
+def own_config(effective: Mapping[str, Any], bound: RunnableConfig | None) -> RunnableConfig:
+    """Without what LangGraph added, and what is bound to the graph in every process."""
+    configurable = {
+        key: value
+        for key, value in effective["configurable"].items()
+        if not str(key).startswith("__pregel")
+        and value is not (bound or {}).get("configurable", {}).get(key)
+    }
+    limits: Any = {key: effective[key] for key in _CONFIG if type(effective.get(key)) is int}
+    return RunnableConfig(configurable=configurable, **limits)
+
+
+def as_called(config: RunnableConfig, options: Mapping[str, Any]) -> Copy[Any]:
+    return StateCopy({"config": config} | {key: options[key] for key in options.keys() & _OPTIONS})
+
+
 def record_of(of: Invocation, root: Frame, bounds: dict[str, str]) -> GraphRecord:
-    if any(_hides(frame, of.hidden) for frame in root.walk()):
+    assert of.as_called is not None
+    assert of.original_input is not None
+    input = of.original_input.restore()
+    given = input.update if isinstance(input, Command) else input
+    is_hidden = isinstance(given, Mapping) and not of.hidden.isdisjoint(given)
+    if is_hidden or any(_hides(frame, of.hidden) for frame in root.walk()):
         raise NotStorable(HIDES)
-    effective = internals.effective_config(of.graph, of.config)
-    config, options = _own(effective, of.graph.config), {}
-    left_out: list[tuple[str | None, str]] = []
-    for key, value in list(config["configurable"].items()):
-        if key.startswith("__") or is_credential(key) or not _can_store(value):
-            left_out.append(("configurable", key))
-            del config["configurable"][key]
-    for key in of.options.keys() & _OPTIONS:
-        if _can_store(of.options[key]):
-            options[key] = of.options[key]
-        else:
-            left_out.append((None, key))
+    options = of.as_called.restore()
+    config = options.pop("config")
+    left_out: list[tuple[str | None, str]] = [
+        *(("configurable", k) for k, v in config["configurable"].items() if not _can_keep(k, v)),
+        *((None, key) for key, value in options.items() if not _can_keep(key, value)),
+    ]
+    config = config | {"configurable": dict(config["configurable"])}
+    for within, key in left_out:
+        del (config[within] if within else options)[key]
     thread = of.thread and ThreadRecord(
         {name: _head(saved.restore()) for name, saved in of.thread.heads.items()},
         of.thread.left_at,
@@ -71,19 +92,6 @@ def record_of(of: Invocation, root: Frame, bounds: dict[str, str]) -> GraphRecor
     return GraphRecord(
         root, bounds, of.original_input, config, options, left_out, thread, of.resuming, of.computed
     )
-
-
-def _own(effective: Mapping[str, Any], bound: RunnableConfig | None) -> dict[str, Any]:
-    """Without what LangGraph added, and what is bound to the graph in every process."""
-    configurable = {
-        key: value
-        for key, value in effective["configurable"].items()
-        if not key.startswith("__pregel")
-        and value is not (bound or {}).get("configurable", {}).get(key)
-    }
-    return {key: effective[key] for key in _CONFIG if type(effective.get(key)) is int} | {
-        "configurable": configurable
-    }
 
 
 def _head(saved: Any) -> Head | None:
@@ -106,14 +114,15 @@ def _is_count(value: Any) -> bool:
     return value is None or (isinstance(value, int) and value < 1000)
 
 
-def _can_store(value: Any) -> bool:
+def _can_keep(key: str, value: Any) -> bool:
     try:
-        dumps(value, _refuse_credentials)
+        dumps({key: value}, _refuse_credentials)
     except NotStorable:
         return False
-    return True
+    return not str(key).startswith("__")
 
 
 def _refuse_credentials(value: Any) -> None:
-    if isinstance(value, dict) and any(is_credential(str(key)) for key in value):
+    names = value if isinstance(value, dict) else getattr(type(value), "__slots__", ())
+    if any(is_credential(str(name)) for name in names):
         raise NotStorable(HIDES)

@@ -8,7 +8,8 @@ from langsmith.run_helpers import get_current_run_tree
 
 _BOOKKEEPING = re.compile(r"_|lc_|ls_|langgraph_|checkpoint_|riskwake_|(thread|task|run)_id$", re.I)
 _CREDENTIAL = re.compile(
-    r"secret|password|cookie|authorization|(^|[-_]|api)(key|token|auth)($|[-_])", re.IGNORECASE
+    r"secret|password|cookie|credential|authorization|token$|(^|[-_]|api)(key|token|auth)($|[-_])",
+    re.IGNORECASE,
 )
 
 

@@ -13,6 +13,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from uuid import uuid4
 
 import pytest
 import teams
@@ -32,6 +33,7 @@ from graphs import (
     tool_results,
 )
 from langchain.agents import create_agent
+from langchain_core.runnables import RunnableLambda
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -230,12 +232,13 @@ def without_cards(text):
     [
         ({"card": "4111111111111111"}, {"redact": without_cards}, "redacted"),
         ({"card": 4111111111111111}, {"redact": without_cards}, "redacted"),
+        (f"/{uuid4()}?card=4111111111111111", {"redact": without_cards}, "redacted"),
         (None, {"content": False}, "redacted"),
         (SecretStr("4111111111111111"), {}, "hides"),
         (len, {}, "no data"),
         (b"x" * 5_000_000, {}, "larger than 4 MB"),
     ],
-    ids=["text", "number", "content", "secret", "function", "large"],
+    ids=["text", "number", "address", "content", "secret", "function", "large"],
 )
 def test_what_must_not_or_cannot_be_stored_is_refused(extra, options, why):
     run(app := late(chain(Nodes()("a", faulty())), **options), {"extra": extra})
@@ -247,7 +250,10 @@ def test_what_must_not_or_cannot_be_stored_is_refused(extra, options, why):
 
 def test_a_run_with_nothing_to_redact_is_repaired():
     run(app := shop(InMemorySaver(), [], redact=without_cards))
-    assert said(riskwake.repair(app, "run", reason=REASON))[-1] == "right"
+    reason = f"{REASON} for 4111111111111111"
+    assert said(riskwake.repair(app, "run", reason=reason))[-1] == "right"
+    with pytest.raises(NotRepaired, match="repaired already"):
+        riskwake.repair(app, "run", reason=reason)
 
 
 def test_a_record_can_run_no_code_and_expires(monkeypatch):
@@ -321,6 +327,73 @@ def test_the_same_answer_again_is_no_repair():
     run(app := late(simple()), {})
     with pytest.raises(NotRepaired, match="no re-run passed"):
         riskwake.repair(app, "run", reason="no help")
+
+
+def test_the_config_is_kept_as_it_was_when_the_call_was_made():
+    def refund(state, config):
+        return {"log": [config["configurable"]["user"], Nodes()("a", faulty())(state)["log"][0]]}
+
+    app, config = late(chain(refund)), {"configurable": {"user": "alice"}}
+    with riskwake.identify(run_id="run"):
+        RunnableLambda(lambda input: app.invoke(input)).invoke({}, config)
+    run(app, {}, config, name="direct")
+    config["configurable"]["user"] = "bob"
+    for name in "run", "direct":
+        assert riskwake.repair(app, name, reason=REASON) == {"log": ["alice", "a:right"]}
+
+
+def test_a_turn_that_comes_while_it_plans_is_noticed_before_any_undo():
+    def policy(report, plan):
+        graph.invoke({}, THREAD)
+        return plan
+
+    undone, graph = [], simple()
+    undo = riskwake.Undo(lambda call, result: undone.append(call))
+    recovery = riskwake.Recovery(late=True, nodes={"a": undo}, policy=policy)
+    run(app := riskwake.watch(graph, recover=recovery), {})
+    with pytest.raises(NotRepaired, match="moved on"):
+        riskwake.repair(app, "run", reason=REASON)
+    assert not undone
+
+
+def test_a_repair_that_pauses_without_a_payment_says_so_and_is_not_called_passed():
+    def pay(state):
+        if riskwake.correction():
+            interrupt("Pay?")
+        return {"log": [tool(lambda: "paid", description="Pays.").invoke({})]}
+
+    events, graph = [], chain(pay, checkpointer=InMemorySaver())
+    recovery = riskwake.Recovery(
+        late=True,
+        tools={"*": "once"},
+        policy=lambda r, p: from_the_start(r, p).replace(agents=["pay"]),
+    )
+    run(app := riskwake.watch(graph, recover=recovery, hooks=[events.append]), {})
+    assert "__interrupt__" in riskwake.repair(app, "run", reason=REASON)
+    riskwake.flush()
+    assert any(isinstance(event, riskwake.AttentionNeeded) for event in events)
+    app.invoke(Command(resume="yes"), THREAD)
+    assert stored().outcome is None
+
+
+def test_a_cancelled_repair_that_changed_nothing_can_be_made_again():
+    async def a(state):
+        if riskwake.correction() and not began.is_set():
+            began.set()
+            await asyncio.sleep(60)
+        return {"log": ["right" if riskwake.correction() else "wrong"]}
+
+    async def main():
+        app = late(chain(a, checkpointer=InMemorySaver()))
+        await app.ainvoke({}, THREAD)
+        repair = asyncio.create_task(riskwake.arepair(app, "thread", reason=REASON))
+        await began.wait()
+        repair.cancel()
+        await asyncio.wait([repair])
+        return await riskwake.arepair(app, "thread", reason=REASON)
+
+    began = asyncio.Event()
+    assert asyncio.run(main()) == {"log": ["right"]}
 
 
 def test_a_barrier_is_named():

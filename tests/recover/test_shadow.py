@@ -12,6 +12,7 @@ from graphs import (
     THREAD,
     Scripted,
     calling,
+    chain,
     corrected,
     from_the_start,
     last_reply_is_right,
@@ -22,6 +23,7 @@ from graphs import (
 from langchain.agents import create_agent
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.store.memory import InMemoryStore
 from strictness import no_faults  # noqa: F401
 
 import riskwake
@@ -75,6 +77,16 @@ def test_a_trial_leaves_the_caller_the_state_and_the_world_alone(undoable, amoun
     assert list(app.get_state_history(THREAD)) == history
     assert (len(stored.run.attempts), len(stored.steps)) == (1, 4)
     assert not any(isinstance(e, riskwake.RolledBack | riskwake.AttentionNeeded) for e in events)
+
+
+def test_a_trial_does_not_write_to_the_graphs_store():
+    def remember(state, store):
+        store.put(("user",), "note", {"corrected": bool(riskwake.correction())})
+        return {"log": ["wrong"]}
+
+    recovering(chain(remember, store=(store := InMemoryStore())), shadow=1).invoke({})
+    assert tried().run.shadow.result == "needs_effect"
+    assert store.get(("user",), "note").value == {"corrected": False}
 
 
 def test_a_team_is_tried_on_a_copy_until_an_attempt_passes():

@@ -93,6 +93,7 @@ class Call:
                 if self._failure and len(self._results) == 1:
                     result.outcome, result.error = self._failure, self._error
                     live.amend(outcome=self._failure)
+                    result.ledger = live.recoverer.ledger.state() if live.recoverer else None
                     with contained("check"):
                         await review_complaint(live, self._failure, caller)
                 else:
@@ -101,8 +102,7 @@ class Call:
                             yield chunk
                     await live.attempt.catch_up(caller, reported=self._reported)
                     await self._judge(result, caller)
-                if live.recoverer:
-                    result.ledger = live.recoverer.ledger.state()
+                    result.ledger = live.recoverer.ledger.state() if live.recoverer else None
                 decision = await self._recover(result, caller) if result.failed else None
                 if decision is None or decision.following is None or decision.base is None:
                     break
@@ -116,7 +116,7 @@ class Call:
                 with contained("locate"):
                     await caller.offload(live.locate)
         except BaseException:
-            await self._abandon(adopting=adopting)
+            await self._abandon(caller, adopting=adopting)
             raise
 
         raised = problem.func if problem else type(standing.error) if standing.error else None
@@ -158,9 +158,9 @@ class Call:
         elif (
             result.number and live.settings.check is None and not (result.error or execution.paused)
         ):
-            if not (live.late and self._failure):  # the only test there is
+            if not live.run.attempts[-1].late:  # the only test there is
                 result.outcome = Outcome(success=True, source="exception")
-            elif live.repeats(self._results[0].number):
+            elif self._failure and live.repeats(self._results[0].number):
                 result.outcome = self._failure.replace()
             else:
                 result.unjudged = True
@@ -203,7 +203,7 @@ class Call:
         self._alarm_decision = None
         return await self._rollbacks.carry_out(decision, result, caller)
 
-    async def _abandon(self, *, adopting: bool) -> None:
+    async def _abandon(self, caller: Caller, *, adopting: bool) -> None:
         live = self._live
         if len(self._results) > 1:
             live.attempt.withdraw()
@@ -212,7 +212,17 @@ class Call:
             if live.recoverer:
                 await fall_back(live, self._results, restore=not adopting)
         finally:
-            self._end("abandoned", self._results[0].number)
+            first = self._results[0]
+            # A late repair that has changed nothing leaves the run as it was, to be repaired again.
+            undisturbed = (
+                live.late
+                and not adopting
+                and not (live.recoverer and live.recoverer.ledger.changes)
+            )
+            self._end("ended" if undisturbed else "abandoned", first.number)
+            if undisturbed and self._follow_up:
+                with contained("recovery"):
+                    self._follow_up(self._results, first, caller)
             self._results.clear()
 
     def _end(self, status: Status, standing: int) -> None:

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from riskwake.monitor.local import Local
 
 _REDACTED = "its record is redacted"
-_HAS_UUID = re.compile(r"\S*[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\S*")
+# Such as a message's or a task's, whose digits a pattern could take for a phone number.
+_ID = re.compile(r"([\w.-]*:)?(lc_run--)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}(-\d{1,3})?")
 _DIGEST_BYTES, _SMALL_NUMBER = 16, 100_000
 
 
@@ -99,7 +100,7 @@ def _inspect(privacies: Sequence[Privacy], step_ids: Collection[str], value: Any
         value = str(value)
     if isinstance(value, bytes) and len(value) > _DIGEST_BYTES:
         raise NotStorable("it holds bytes, which `redact` cannot read")
-    if not isinstance(value, str) or value in step_ids or _HAS_UUID.fullmatch(value):
+    if not isinstance(value, str) or value in step_ids or _ID.fullmatch(value):
         return
     if any(privacy.text(value) != value for privacy in privacies):
         raise NotStorable(_REDACTED)

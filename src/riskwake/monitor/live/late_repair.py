@@ -11,6 +11,7 @@ from riskwake.model.run import Attempt, Outcome
 from riskwake.monitor.live.call import Call
 from riskwake.monitor.live.late_record import read_record
 from riskwake.monitor.live.run import LiveRun
+from riskwake.monitor.privacy import Privacy
 from riskwake.recover.calling import Caller
 from riskwake.util.background import FLUSH_SECONDS
 from riskwake.util.storable import NotStorable
@@ -124,6 +125,7 @@ class LateRepair:
         if run.reopened is not None and run.standing > run.reopened:
             # As after a double click. Another reason is another complaint.
             cause = run.attempts[run.reopened].outcome
-            if cause and failure.reason in (None, cause.reason):
+            stored_as = Privacy.of(self._watcher.settings).text(failure.reason)
+            if failure.reason is None or (cause and cause.reason in (failure.reason, stored_as)):
                 self.refuse("it has been repaired already; give another reason to repair it again")
         return failure

@@ -119,6 +119,9 @@ def _note_orphans(live: LiveRun, result: Result) -> None:
     _note(live, orphans := _orphans(live, result))
     for orphan in orphans:
         live.call_attention(f"{orphan.tool} took effect, but the repaired run does not call it")
+    # It may yet ask for them. But it may never be resumed, or by a process that does not know them.
+    if live.recoverer and result.execution.paused and (waiting := live.recoverer.ledger.orphans()):
+        live.call_attention(f"a re-run has paused for a person: {in_words(waiting)}")
 
 
 def _note(live: LiveRun, effects: Sequence[Effect]) -> None:

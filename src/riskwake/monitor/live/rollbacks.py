@@ -72,6 +72,8 @@ class Rollbacks:
         if decision.plan and decision.plan.wait:
             self._recoverer.start_the_clock()
             await caller.sleep(decision.plan.wait)
+        if decision.base and (reason := await _interference(decision.base.execution)):
+            decision = Decision(Rollback(decision="blocked", reason=reason))
         if decision.following and (obstacle := await self._undo(decision.redo, caller)):
             decision = Decision(obstacle)
         self._note(decision.rollback)
@@ -149,3 +151,10 @@ class Rollbacks:
                 )
         if rollback.decision == "blocked" and not rollback.barriers:
             warn_once(f"{live.run.app} is only observed, not rolled back: {rollback.reason}")
+
+
+async def _interference(execution: Execution) -> str | None:
+    """Locating and the policy take time, in which another call may have used the app's state."""
+    with contained("recovery"):
+        return await execution.interference() if hasattr(execution, "interference") else None
+    return "the app's state could not be read"

@@ -35,9 +35,12 @@ async def try_recovery(
                 failure=failed.outcome,
                 error=failed.error,
             )
-            with suppress(Exception):  # the app's own, which the caller has had
-                async for _ in call._drive(_Unseen(failed.execution), caller):
-                    pass
+            try:
+                with suppress(Exception):  # the app's own, which the caller has had
+                    async for _ in call._drive(_Unseen(failed.execution), caller):
+                        pass
+            finally:
+                trial.attempt.withdraw()  # so that work which it left running can call no tool
             tokens = trial.tokens_since(failed.number)
             summary = _summary(trial, failed.number, time.monotonic() - began)
             live.update(shadow=summary, risk=live.report().run.risk)
@@ -61,8 +64,8 @@ def _trial_of(live: LiveRun, failed: Result) -> LiveRun:
 
 def _summary(trial: LiveRun, first: int, seconds: float) -> Shadow:
     attempts = trial.run.attempts[first + 1 :]
-    refused = any(effect.action == "refused" for each in attempts for effect in each.effects)
-    failure = "needs_effect" if refused else "not_repaired"
+    stopped = any(each.outcome and each.outcome.source == "ledger" for each in attempts)
+    failure = "needs_effect" if stopped else "not_repaired"
     return Shadow(
         result="repaired" if trial.run.recovered else failure,
         attempts=len(attempts),
