@@ -25,7 +25,8 @@ class _ReadOnly(BaseStore):
         return await self._store.abatch(self._reads(ops))
 
     def _reads(self, ops: Iterable[Op]) -> list[Op]:
-        if any(isinstance(op, PutOp) for op in (ops := list(ops))):
+        ops = list(ops)
+        if any(isinstance(op, PutOp) for op in ops):
             self._recorder.ended = "it would write to the graph's store"
             raise AttemptEnded(self._recorder.ended)
-        return list(ops)
+        return ops
