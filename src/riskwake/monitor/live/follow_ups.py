@@ -31,9 +31,8 @@ class FollowUps:
     ) -> None:
         first = results[0]
         if self._late and live.recoverer and live.run.status == "ended":
-            if (
-                standing is results[-1] and not live.late
-            ):  # a straggler may have called a tool since it was judged
+            # A straggler may have called a tool since it was judged.
+            if standing is results[-1] and not live.late:
                 standing.ledger = live.recoverer.ledger.state()
             keep_record(live, standing, pauses, self._store)
         if live.late or not (first.failed and first.whole):
