@@ -72,7 +72,7 @@ def run_tasks(seeds: range, model: BaseChatModel, profile: Path | None) -> None:
             console.print(story.in_full() if story is shown else story.line())
     console.print(f"\n{tally(stories)}", style="bold")
     command = os.path.relpath(Path(sys.executable).with_name("riskwake"))
-    page = f"runs/{shown.report.run_id}" if shown else "runs?app=arithmetic"
+    page = f"runs/{shown.report.run_id}?attempt=0" if shown else "runs?app=arithmetic"
     console.print(f"\nTo see these runs at http://127.0.0.1:4318/{page}\n\n  {command} serve")
 
 
