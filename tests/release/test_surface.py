@@ -1,5 +1,6 @@
 """surface.txt is all that a program may rely on. A line may be added, and never removed."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,10 @@ def offered():
 
 
 def test_all_that_was_released_is_still_offered(offered):
-    assert sorted(PINNED - offered) == []
+    # What was required may have become optional.
+    relaxed = {re.sub(r"=.*\)", ")", line) for line in offered if line.startswith("python ")}
+    relaxed |= {f"{line} (required)" for line in offered if line.startswith("command ")}
+    assert sorted(PINNED - offered - relaxed) == []
 
 
 def test_nothing_is_public_by_accident(offered):

@@ -12,7 +12,7 @@ from riskwake.util.arguments import is_name, require
 from riskwake.util.plain import as_text
 
 
-def repair(app: Any, run_id: str | UUID, /, *, reason: str | None = None, **options: Any) -> Any:
+def repair(app: Any, run_id: str | UUID, *, reason: str | None = None, **options: Any) -> Any:
     """Rolls back a run that has ended, runs it again with the reason, and returns the new result.
 
     Raises NotRepaired if the original result stands, and RecoveryFailed if it no longer holds.
@@ -27,7 +27,7 @@ def repair(app: Any, run_id: str | UUID, /, *, reason: str | None = None, **opti
 
 
 async def arepair(
-    app: Any, run_id: str | UUID, /, *, reason: str | None = None, **options: Any
+    app: Any, run_id: str | UUID, *, reason: str | None = None, **options: Any
 ) -> Any:
     """As `repair`, for an async app."""
     return await _repair(app, run_id, reason, options, Awaiting())
