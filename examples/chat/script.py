@@ -32,4 +32,4 @@ class CarelessScript(BaseChatModel):
     ) -> AsyncIterator[ChatGenerationChunk]:
         for word in re.findall(r"\S+\s*", self._reply(messages)):
             await asyncio.sleep(0.1)
-            yield ChatGenerationChunk(message=AIMessageChunk(word))
+            yield ChatGenerationChunk(message=AIMessageChunk(content=word))
