@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from riskwake.locate.light import softmax
+from riskwake.locate.methods import softmax
 from riskwake.locate.scoring import Trace
 from riskwake.model.errors import InputError
 from riskwake.risk.arrays import Tensors
