@@ -66,9 +66,18 @@ class MutationCheck:
     def changed(self) -> bool:
         for container, length, items in self._containers:
             length_now, items_now = _contents(container) or (-1, ())
-            if length_now != length or not all(map(is_, items_now, items)):
+            if length_now != length or not (
+                all(map(is_, items_now, items)) or all(map(_is_or_copies, items_now, items))
+            ):
                 return True
         return any(_digest(item) != digest for item, digest in self._objects)
+
+
+def _is_or_copies(now: Any, before: Any) -> bool:
+    """A new list of the very same items is no change. LangChain's approvals assign one."""
+    if type(now) is list and type(before) is list:
+        return len(now) == len(before) and all(map(is_, now, before))
+    return now is before
 
 
 def _contents(value: Any) -> tuple[int, Sequence[Any]] | None:
