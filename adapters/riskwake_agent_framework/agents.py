@@ -61,13 +61,17 @@ class AgentExecution(Execution):
 
     @contextmanager
     def hooks(self, journal: Journal) -> Iterator[None]:
+        given, sessions = self.of.options.get("session"), self.of.sessions.at_start
+        known = {given, *sessions}
         with watching([self.of.app]), ExitStack() as stack:
             if journal.recorder.recovers:
                 stack.enter_context(self._saves.delaying(journal, self.of.app))
             try:
                 yield
             finally:  # a copy of its session will do, if that is all the state that it has
-                self.replayable = len(self.of.sessions.at_start) <= 1 and not self._saves.providers
+                made = 0 if given else 1  # by the framework, anew for each attempt
+                has_more = len(sessions.keys() - known) > made or bool(self._saves.providers)
+                self.replayable = (self.is_first or self.replayable) and not has_more
 
     async def adopt(self) -> Iterable[Any]:
         if self.output is not None and self.output.response_id:

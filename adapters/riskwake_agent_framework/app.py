@@ -20,20 +20,20 @@ from riskwake_agent_framework.executors import runner_of, watching_executors
 from riskwake_agent_framework.hooks import watching
 from riskwake_agent_framework.parts import takes_middleware, workflows_in
 from riskwake_agent_framework.sessions import sessions_of
-from riskwake_agent_framework.workflows import WorkflowExecution
+from riskwake_agent_framework.workflows import BUSY, WorkflowExecution
 
-_BUSY = "Workflow is already running; concurrent runs are not allowed on the same instance."
+_running: "weakref.WeakKeyDictionary[Any, tuple[weakref.ref[Any], asyncio.Event]]"
+_running = weakref.WeakKeyDictionary()
+"""By runner, which all watches of a workflow share: its latest stream, and the event of its end."""
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Watch:
     watcher: Watcher
     base: Any
-    running: "tuple[weakref.ref[Any], asyncio.Event] | None" = None
-    """A workflow's stream in progress, and the event of its end."""
 
     def __deepcopy__(self, memo: object) -> "_Watch":
-        return _Watch(self.watcher, self.base)
+        return self
 
 
 def watcher_of(app: object) -> Watcher | None:
@@ -90,7 +90,7 @@ async def _drive(
                 stack.enter_context(_joining(host, of))
         else:
             if is_workflow:
-                await _reserve(watch, stream(), stack)
+                await _reserve(of.app, stream(), stack)
             await watcher.ready()
             stack.push_async_callback(_conclude, of)
             with watcher.contained():
@@ -110,7 +110,7 @@ async def repair(app: Any, late: LateRepair, options: dict[str, Any], caller: Ca
     async with AsyncExitStack() as stack:
         if isinstance(app, Workflow):
             try:
-                await _reserve(watch, weakref.ref(late), stack)
+                await _reserve(app, weakref.ref(late), stack)
             except WorkflowException:
                 late.refuse(MOVED_ON)
         kind = WorkflowExecution if isinstance(app, Workflow) else AgentExecution
@@ -142,14 +142,15 @@ async def _plain(of: Invocation) -> AsyncGenerator[Any, None]:
         of.output = await result.get_final_response()
 
 
-async def _reserve(watch: _Watch, stream: "weakref.ref[Any]", stack: AsyncExitStack) -> None:
+async def _reserve(workflow: Workflow, stream: "weakref.ref[Any]", stack: AsyncExitStack) -> None:
     """Between executions a workflow is idle, but not free for another call."""
-    while watch.running is not None and not watch.running[1].is_set():
-        if watch.running[0]() is not None:
-            raise WorkflowException(_BUSY)
-        await watch.running[1].wait()  # its consumer has dropped it, and the loop is closing it
-    watch.running = stream, asyncio.Event()
-    stack.callback(watch.running[1].set)
+    runner = runner_of(workflow)
+    while (latest := _running.get(runner)) and not latest[1].is_set():
+        if latest[0]() is not None:
+            raise WorkflowException(BUSY)
+        await latest[1].wait()  # its consumer has dropped it, and the loop is closing it
+    _running[runner] = stream, (ended := asyncio.Event())
+    stack.callback(ended.set)
 
 
 def _joining(host: Journal, of: Invocation) -> AbstractContextManager[None]:

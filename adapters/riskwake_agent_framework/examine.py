@@ -9,7 +9,7 @@ from riskwake.adapter import Examination
 from riskwake_agent_framework.app import watcher_of, why_unwatchable
 from riskwake_agent_framework.executors import makes_steps
 from riskwake_agent_framework.memories import can_wait, lasting_memories, obstacle
-from riskwake_agent_framework.parts import name_of, reached_by, workflows_in
+from riskwake_agent_framework.parts import name_of, reached_by, reached_by_tool, workflows_in
 from riskwake_agent_framework.request import gives_logprobs, model_name
 from riskwake_agent_framework.tools import nature_of
 
@@ -50,8 +50,13 @@ def _note_tools(agent: RawAgent[Any], found: Examination) -> list[RawAgent[Any]]
     inner = []
     for tool in agent.default_options.get("tools", ()):
         if isinstance(tool, FunctionTool) and tool.func is not None:
-            reached = reached_by(tool.func)
+            reached = reached_by_tool(tool)
             inner += reached.agents
+            if reached.acts_unseen:
+                found.notes.append(
+                    f'{tool.name} may run an agent unseen. If it is "repeat", no rollback passes '
+                    f"it unless unwatched_agent:{tool.name} is declared too."
+                )
             hands_off = tool.func.__module__.startswith("agent_framework_orchestrations")
             found.tools.append(tool.name)
             if nature := "harmless" if hands_off else nature_of(tool, reached):

@@ -59,5 +59,5 @@ def watching(agents: Iterable[RawAgent[Any]]) -> Iterator[None]:
 
 def _set_provider(agent: RawAgent[Any], present: bool) -> None:
     # A new list, since a run in progress may be going through the old one.
-    others = [provider for provider in agent.context_providers if provider is not _PROVIDER]
+    others = [each for each in agent.context_providers if not isinstance(each, _Provider)]
     agent.context_providers = [*others, _PROVIDER] if present else others

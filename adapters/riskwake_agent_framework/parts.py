@@ -1,5 +1,6 @@
 """Finds the agents that an executor or a tool may run, and what else they hold."""
 
+import inspect
 import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -59,7 +60,23 @@ def workflows_in(workflow: Workflow) -> Iterator[Workflow]:
             yield from workflows_in(executor.workflow)
 
 
-def reached_by(start: object) -> Reached:
+def reached_by_tool(tool: FunctionTool) -> Reached:
+    """Another tool that it calls by hand is its own code, for which its declaration speaks."""
+    function = tool.func.__func__ if type(tool.func) is MethodType else tool.func
+    reached = reached_by(function, acting=(Workflow,))
+    if function is tool.func and "self" not in _parameters_of(function):
+        return reached
+    # A method's object, which `@tool` keeps. That its other methods make agents says nothing.
+    parts = [part for part in vars(tool).values() if type(part) is not dict]
+    return reached._replace(agents=reached_by(parts).agents)
+
+
+def _parameters_of(function: Any) -> tuple[str, ...]:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return code.co_varnames[: code.co_argcount] if code else ()
+
+
+def reached_by(start: object, acting: tuple[type, ...] = (FunctionTool, Workflow)) -> Reached:
     """Looks through attributes, closures and the globals that code names, nearest first."""
     if isinstance(start, AgentExecutor) and is_frameworks(type(start)):
         start = start.agent
@@ -69,7 +86,7 @@ def reached_by(start: object) -> Reached:
         # By its type alone, since `isinstance` would make a lazy object load itself.
         if issubclass(kind := type(value), RawAgent) and takes_middleware(value):
             agents.append(value)
-        elif _acts(value, kind):
+        elif _acts(value, kind) or issubclass(kind, acting):
             unseen = True
         else:
             for part in _parts_of(value, kind, is_start=value is start):
@@ -84,8 +101,7 @@ def _acts(value: Any, kind: type) -> bool:
         return issubclass(value, BaseAgent)
     if kind is FunctionType:
         return "as_agent" in value.__code__.co_names
-    is_agent = hasattr(kind, "run") and hasattr(kind, "create_session")
-    return is_agent or issubclass(kind, FunctionTool | Workflow)
+    return hasattr(kind, "run") and hasattr(kind, "create_session")
 
 
 def _parts_of(value: Any, kind: type, *, is_start: bool) -> Iterable[Any]:

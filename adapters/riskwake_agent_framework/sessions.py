@@ -77,14 +77,16 @@ class Sessions:
 
     def hold(self, sessions: Iterable[AgentSession]) -> None:
         for session in sessions:
-            if (other := _holders.get(session, self)) is not self:
-                other.shared = self.shared = True
-            _holders[session] = self
+            (holders := _holders.setdefault(session, set())).add(self)
+            if len(holders) > 1:
+                for holder in list(holders):
+                    holder.shared = True
 
     def release(self) -> None:
         for session in self.at_start:
-            if _holders.get(session) is self:
-                del _holders[session]
+            (holders := _holders.get(session, set())).discard(self)
+            if not holders:
+                _holders.pop(session, None)
 
     def add(self, session: AgentSession, here: Journal | None = None) -> None:
         """Call before an agent may change it."""
@@ -135,4 +137,4 @@ def _differ(before: Any, now: Any) -> bool:
 
 
 _by_recorder: WeakKeyDictionary[Recorder, Sessions] = WeakKeyDictionary()
-_holders: dict[AgentSession, Sessions] = {}
+_holders: dict[AgentSession, set[Sessions]] = {}

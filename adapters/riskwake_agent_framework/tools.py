@@ -15,9 +15,9 @@ from agent_framework import (
 
 from riskwake.adapter import Journal
 from riskwake.replay.hiding import hidden_in, masked
-from riskwake.replay.tool_call import Nature
+from riskwake.replay.tool_call import Nature, declaration
 from riskwake_agent_framework.messages import words
-from riskwake_agent_framework.parts import Reached, is_frameworks, reached_by
+from riskwake_agent_framework.parts import Reached, is_frameworks, reached_by_tool
 from riskwake_agent_framework.sessions import Change, SavedSession, sessions_of
 
 Watching = Callable[[Iterable[RawAgent[Any]]], AbstractContextManager[None]]
@@ -50,7 +50,7 @@ class ToolCalls(FunctionMiddleware):
         tool, reached = context.function, Reached([], acts_unseen=True)
         shown, secret = context.arguments, set[str]()
         with self._turn.recorder.observing():
-            reached, secret = reached_by(tool.func), hidden_in([tool.input_model])
+            reached, secret = reached_by_tool(tool), hidden_in([tool.input_model])
             shown = masked(context.arguments, secret)
         nature, sessions = nature_of(tool, reached), sessions_of(self._turn.recorder)
         given = {key: value for key, value in context.kwargs.items() if key != "session"}
@@ -67,6 +67,9 @@ class ToolCalls(FunctionMiddleware):
             if use.answered:
                 _repeat(use, context)
             else:
+                if reached.acts_unseen and declaration(use.recorder, tool.name) == "repeat":
+                    with use.recorder.observing():
+                        use.guard(f"unwatched_agent:{tool.name}", None)
                 with self._watching(reached.agents):
                     use.result = await _perform(use, context, call_next)
         context.result = use.result.result

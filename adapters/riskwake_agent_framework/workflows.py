@@ -1,12 +1,12 @@
 """One execution of a workflow."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from agent_framework import WorkflowEvent, WorkflowRunState
+from agent_framework import WorkflowEvent, WorkflowException, WorkflowRunState
 
 from riskwake.adapter import Journal, Watcher
 from riskwake.recover.calling import Awaiting
@@ -17,6 +17,7 @@ from riskwake_agent_framework.executors import runner_of, watching_executors
 from riskwake_agent_framework.messages import words
 from riskwake_agent_framework.parts import is_a
 
+BUSY = "Workflow is already running; concurrent runs are not allowed on the same instance."
 _ENDINGS = ("request_info", "executor_failed", "failed")
 
 _last_calls: WeakKeyDictionary[Any, object] = WeakKeyDictionary()
@@ -93,8 +94,15 @@ class WorkflowExecution(Execution):
         self._rerun_storage = RerunStorage(self._storage, recorder, holds=not self.is_first)
         return {"checkpoint_storage": self._rerun_storage}
 
-    def hooks(self, journal: Journal) -> AbstractContextManager[None]:
-        return watching_executors(self.of.app)
+    @contextmanager
+    def hooks(self, journal: Journal) -> Iterator[None]:
+        try:
+            with watching_executors(self.of.app):
+                yield
+        except WorkflowException as error:
+            if str(error) == BUSY:
+                journal.recorder.unsound = "another call is running the workflow"
+            raise
 
     async def step_aside(self) -> None:
         self._at_end = await SavedWorkflow.of(self.of.app)

@@ -13,6 +13,11 @@ _lock = threading.Lock()
 _users: Counter[tuple[int, str]] = Counter()
 
 
+class _Wrapped(partial[Any]):
+    own: Any
+    """What the app had itself set on the object, in place of its class's method."""
+
+
 def current() -> Journal | None:
     """Work that outlives its call is left alone, unless its attempt was cut short."""
     here = speaker.get()
@@ -27,7 +32,11 @@ def wrapping(owner: Any, method: str, wrapper: Callable[..., Any]) -> Iterator[N
 
     def put(present: bool) -> None:
         if present:
-            setattr(owner, method, partial(wrapper, owner, getattr(owner, method)))
+            wrapped = _Wrapped(wrapper, owner, getattr(owner, method))
+            wrapped.own = vars(owner).get(method)
+            setattr(owner, method, wrapped)
+        elif own := getattr(vars(owner)[method], "own", None):
+            setattr(owner, method, own)
         else:
             delattr(owner, method)
 
