@@ -72,7 +72,11 @@ def _notes_on(agent: AbstractAgent[Any, Any]) -> Iterator[str]:
             yield f"The tools of a {type(toolset).__name__} cannot be seen until it runs."
     for tool in tools_of(agent):
         for inner in unwatched_agents(agent, tool):
-            yield f"{tool} runs {inner}, which is not watched, so its tools cannot be guarded."
+            yield (
+                f"{tool} makes an agent, whose tools cannot be guarded unless it is watched."
+                if inner == tool
+                else f"{tool} runs {inner}, which is not watched, so its tools cannot be guarded."
+            )
     capabilities: list[Any] = []
     agent.root_capability.apply(capabilities.append)
     if any(isinstance(each, HandleDeferredToolCalls) for each in capabilities):

@@ -117,7 +117,7 @@ class Hooks(AbstractCapability[Any]):
         with journal.tool(name, args, call_id=call_id, parallel=True, nature=nature) as here:
             if not here.answered and declaration(here.recorder, name) == "repeat":
                 with here.recorder.observing():
-                    for agent in unwatched_agents(ctx.agent, name):
+                    for agent in unwatched_agents(ctx.agent, name, ctx.deps):
                         here.guard(f"unwatched_agent:{agent}", None)
             raised = await _perform(here, partial(handler, args))
             if error := self._errors.pop(call_id, None):  # which a hook made a result of

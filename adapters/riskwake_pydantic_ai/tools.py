@@ -1,6 +1,9 @@
 """What can be told of an agent's tools from their definitions."""
 
 import inspect
+from collections.abc import Iterator
+from contextlib import suppress
+from types import CodeType
 from typing import Any
 
 from pydantic_ai import FunctionToolset, Tool, ToolDefinition
@@ -30,22 +33,45 @@ def tools_of(agent: AbstractAgent[Any, Any]) -> dict[str, Tool[Any]]:
     return {name: tool for toolset in known for name, tool in toolset.tools.items()}
 
 
-def agents_in(tool: Tool[Any]) -> list[AbstractAgent[Any, Any]]:
-    """Those that its code names. One that it reaches through `deps` or a helper is missed."""
-    function = inspect.unwrap(tool.function)
-    if not (inspect.isfunction(function) or inspect.ismethod(function)):
+def agents_in(tool: Tool[Any], deps: Any = None) -> list[AbstractAgent[Any, Any]]:
+    """Those that its code names. One that it reaches through a helper is missed."""
+    return [value for value in _named_by(tool, deps) if isinstance(value, AbstractAgent)]
+
+
+def unwatched_agents(
+    agent: AbstractAgent[Any, Any] | None, tool: str, deps: Any = None
+) -> list[str]:
+    """The agents inside this tool that may have tools, which no hook of ours will see."""
+    if agent is None or (found := tools_of(agent).get(tool)) is None:
         return []
-    names = inspect.getclosurevars(function)
-    values = (*names.nonlocals.values(), *names.globals.values())
-    return [value for value in values if isinstance(value, AbstractAgent)]
-
-
-def unwatched_agents(agent: AbstractAgent[Any, Any] | None, tool: str) -> list[str]:
-    """The agents inside this tool that have tools of their own, which no hook of ours will see."""
-    found = tools_of(agent).get(tool) if agent else None
-    return [
+    names = [
         inner.name or "agent"
-        for inner in (agents_in(found) if found else ())
+        for inner in agents_in(found, deps)
         if not hasattr(inner, "watcher")
         and any(getattr(toolset, "tools", True) for toolset in toolsets_of(inner))
     ]
+    kinds = (value for value in _named_by(found, deps) if isinstance(value, type))
+    makes_one = any(issubclass(kind, AbstractAgent) for kind in kinds)
+    return [*names, *[tool] * makes_one]
+
+
+def _named_by(tool: Tool[Any], deps: Any) -> Iterator[Any]:
+    """Its closure, and the globals and the attributes of its object and `deps` that it names."""
+    function: Any = inspect.unwrap(tool.function)
+    if not (inspect.isfunction(function) or inspect.ismethod(function)):
+        return
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # not assigned yet
+            yield cell.cell_contents
+    owner = getattr(tool.function, "__self__", None)
+    scopes = function.__globals__, getattr(owner, "__dict__", {}), getattr(deps, "__dict__", {})
+    for name in dict.fromkeys(_names_in(function.__code__)):
+        yield from (scope[name] for scope in scopes if name in scope)
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    """With those in its comprehensions and inner functions."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names_in(constant)

@@ -406,3 +406,32 @@ app = riskwake.watch(boss, recover=riskwake.Recovery(tools={"delegate": "repeat"
     monkeypatch.syspath_prepend(tmp_path)
     said = " ".join(cli("doctor", "pydantic_shop:app").out.split())
     assert all(word in said for word in ("pydantic-ai", "refund", "send", "clerk, which is not"))
+
+
+@pytest.mark.parametrize("inside", ["comprehension", "method", "deps", "made"])
+async def test_an_unwatched_agent_is_found_wherever_a_tool_names_it(inside, pay, paid, monkeypatch):
+    script = calling(("pay", {"amount": 5}))
+
+    class Desk:
+        def __init__(self):
+            self.clerk = Agent(Scripted(script), name="clerk", tools=[pay])
+
+        async def method(self) -> str:
+            return (await self.clerk.run("Pay.")).output
+
+    async def comprehension() -> str:
+        return (await asyncio.gather(*(CLERK.run(task) for task in ["Pay."])))[0].output  # noqa: F821
+
+    async def deps(context: RunContext) -> str:
+        return (await context.deps.clerk.run("Pay.")).output
+
+    async def made() -> str:
+        return (await Agent(Scripted(script), tools=[pay]).run("Pay.")).output
+
+    desk = Desk()
+    monkeypatch.setitem(globals(), "CLERK", desk.clerk)
+    tools = [desk.method, comprehension, deps, made]
+    boss = Agent(Scripted(calling((inside, {}))), name="boss", tools=tools)
+    app = repairing(boss, tools={"pay": "once", inside: "repeat"}, policy=from_the_start)
+    await app.run("Go.", deps=desk)
+    assert paid == [5]
