@@ -6,7 +6,7 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from types import FrameType
 from typing import Any, cast
 
-from pydantic_ai import Agent, CancellationToken
+from pydantic_ai import Agent
 from pydantic_ai.agent import WrapperAgent
 from pydantic_ai.result import StreamedRunResult
 
@@ -17,7 +17,7 @@ from riskwake_pydantic_ai.execution import IterExecution, LeftEarly, RunExecutio
 from riskwake_pydantic_ai.hooks import Hooks
 from riskwake_pydantic_ai.invocation import Invocation, name_of
 from riskwake_pydantic_ai.late import CallRecord
-from riskwake_pydantic_ai.streams import StandingEvents
+from riskwake_pydantic_ai.streams import Cancelling, StandingEvents
 
 
 class WatchedAgent(WrapperAgent[Any, Any]):
@@ -99,11 +99,11 @@ class WatchedAgent(WrapperAgent[Any, Any]):
         self, user_prompt: Any = None, **options: Any
     ) -> AsyncIterator[Any]:
         options = self._named(options, _past_contextlib(sys._getframe()))
-        token = None
-        if self.watcher.settings.recover and not options.get("cancellation_token"):
-            token = options["cancellation_token"] = CancellationToken()
+        cancelling = Cancelling() if self.watcher.settings.recover else None
+        if cancelling is not None:
+            options["capabilities"] = [*(options.get("capabilities") or ()), cancelling]
         async with super().run_stream_events(user_prompt, **options) as events:
-            yield StandingEvents(events, token) if self.watcher.settings.recover else events
+            yield events if cancelling is None else StandingEvents(events, cancelling)
 
     def _named(self, options: dict[str, Any], caller: FrameType | None) -> dict[str, Any]:
         """An agent without a name takes its variable's, which Pydantic AI would seek among ours."""

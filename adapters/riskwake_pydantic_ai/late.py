@@ -10,6 +10,7 @@ from riskwake.adapter import Barrier
 from riskwake.replay.frames import Frame
 from riskwake.replay.late import InProcess, LateRepair, NotStorable, dumps
 from riskwake_pydantic_ai.invocation import Invocation
+from riskwake_pydantic_ai.streams import Cancelling
 
 _AS_JSON: dict[str, Any] = {
     "message_history": ModelMessagesTypeAdapter,
@@ -35,6 +36,8 @@ class CallRecord:
     def of(cls, call: Invocation, root: Frame) -> Self | InProcess:
         options, left_out = {}, []
         for name, value in call.options.items():
+            if name == "capabilities" and value:
+                value = [each for each in value if not isinstance(each, Cancelling)] or None
             if value is None or name in _OF_THAT_CALL:
                 continue
             if name in _AS_JSON:

@@ -4,7 +4,8 @@ from collections.abc import AsyncIterable, AsyncIterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic_ai import CancellationToken, CustomEvent, RunContext, ToolCallPart
+from pydantic_ai import CustomEvent, RunContext, ToolCallPart
+from pydantic_ai.capabilities import AbstractCapability
 
 from riskwake.adapter import Recorder
 from riskwake_pydantic_ai.transcript import Batch, Transcript
@@ -82,11 +83,29 @@ async def deliver(batch: Batch, handler: Any) -> None:
     await handler(batch.context, events())
 
 
+class Cancelling(AbstractCapability[Any]):
+    """Cancels a call's later attempts. The app's token will not do: other runs may share it."""
+
+    def __init__(self) -> None:
+        self._latest: RunContext[Any] | None = None
+        self._requested = False
+
+    async def before_run(self, ctx: RunContext[Any]) -> None:
+        self._latest = ctx
+        if self._requested:
+            ctx.cancel()
+
+    def cancel(self) -> None:
+        self._requested = True
+        if self._latest is not None:
+            self._latest.cancel()
+
+
 class StandingEvents:
     """Stands for the handle of `run_stream_events`, which knows only the first attempt."""
 
-    def __init__(self, events: Any, token: CancellationToken | None) -> None:
-        self._events, self._token = events, token
+    def __init__(self, events: Any, cancelling: Cancelling) -> None:
+        self._events, self._cancelling = events, cancelling
 
     def __aiter__(self) -> "StandingEvents":
         return self
@@ -100,5 +119,4 @@ class StandingEvents:
 
     def cancel(self) -> None:
         self._events.cancel()
-        if self._token is not None:
-            self._token.cancel()
+        self._cancelling.cancel()

@@ -58,7 +58,8 @@ def unwatched_agents(
 def _named_by(tool: Tool[Any], deps: Any) -> Iterator[Any]:
     """Its closure, and the globals and the attributes of its object and `deps` that it names."""
     function: Any = inspect.unwrap(tool.function)
-    if not (inspect.isfunction(function) or inspect.ismethod(function)):
+    function = getattr(function, "__func__", function)
+    if not inspect.isfunction(function):
         return
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # not assigned yet
