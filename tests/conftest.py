@@ -23,6 +23,7 @@ def pytest_collection_finish():
 def isolated(tmp_path, monkeypatch):
     """Each test has its own folder, and so its own default store."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("riskwake.recover.recoverer._FIRST_WAIT_SECONDS", 0.001)
     faults.withholding.clear()
     flush_workers(0)  # so that an earlier test's losses are not reported in this one
     for name in [name for name in os.environ if name.startswith(("RISKWAKE_", "OTEL_"))]:

@@ -32,6 +32,7 @@ def failing(*errors, then=lambda prompt: "right"):
 @pytest.fixture
 def waits(monkeypatch):
     waited = []
+    monkeypatch.setattr("riskwake.recover.recoverer._FIRST_WAIT_SECONDS", 1)
 
     async def sleep(caller, seconds):
         waited.append(seconds)
@@ -50,7 +51,7 @@ def test_a_rate_limit_or_an_outage_waits_and_resumes_at_the_failed_call(how, wai
 
 
 def test_a_corrected_re_run_keeps_its_correction_through_an_outage(waits):
-    model = failing(None, refusal(500), then=faulty().script)
+    model = failing(None, refusal(503), then=faulty().script)
     result, _ = run(recovering(chain(Nodes()("a", model))))
     assert (result["log"], model.prompts[1][0].text) == (["a:right"], model.prompts[2][0].text)
 

@@ -13,11 +13,11 @@ from autogen_agentchat.agents import AssistantAgent
 from autogen_agentchat.messages import TextMessage
 from autogen_agentchat.teams import RoundRobinGroupChat
 from autogen_core.models import FunctionExecutionResultMessage, UserMessage
-from chain_adapter import Agent, Chain
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 
 import riskwake
+from chain_adapter import Agent, Chain
 from riskwake.testing import Conformance
 
 
@@ -36,7 +36,7 @@ class TestLangGraph(Conformance):
             def node(state):
                 if role.tool:
                     tool(role.tool).invoke({"text": state["history"][-1]})
-                reply = model.invoke("\n".join(state["history"])).text
+                reply = model.invoke("\n".join(state["history"])).content
                 return {"history": [reply], "replies": [*state["replies"], reply]}
 
             node.__name__ = role.name

@@ -67,7 +67,8 @@ def default_scores(trace: Trace) -> Floats:
             for step, scores in zip(trace.steps, trace.assessments, strict=True)
         ]
     )
-    if 2 * signalled.sum() > sum(step.kind == "agent" for step in trace.steps):
+    replies = sum(step.kind == "agent" and step.error is None for step in trace.steps)
+    if 2 * signalled.sum() > replies:
         return first_error(trace.assessments)
     features = default_features(trace)
     logits = sum(weight * features[name] for name, weight in coefficients.STEP_SCORER.items())

@@ -22,7 +22,8 @@ def note_scorer(settings: Settings) -> None:
 
 
 def send_feedback(sinks: Sinks, name: str, outcome: Outcome) -> None:
-    if _with_scorer:  # good feedback waits too, or it could overtake the bad
+    # Good feedback waits too, or it could overtake the bad.
+    if any(store == sinks.store.url for store, _ in list(_with_scorer)):
         _scoring.submit(partial(_locate_and_send, sinks, name, outcome))
     else:
         sinks.feedback(name, outcome)
