@@ -1,7 +1,7 @@
 """What is kept of a graph's call for a late repair. The checkpointer has the rest."""
 
 from collections.abc import Mapping, Set
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from langchain_core.messages import BaseMessage
 from langchain_core.messages.base import TextAccessor
@@ -59,8 +59,8 @@ def own_config(effective: Mapping[str, Any], bound: RunnableConfig | None) -> Ru
         if not str(key).startswith("__pregel")
         and value is not (bound or {}).get("configurable", {}).get(key)
     }
-    limits: Any = {key: effective[key] for key in _CONFIG if type(effective.get(key)) is int}
-    return RunnableConfig(configurable=configurable, **limits)
+    limits = {key: effective[key] for key in _CONFIG if type(effective.get(key)) is int}
+    return cast(RunnableConfig, {"configurable": configurable, **limits})
 
 
 def as_called(config: RunnableConfig, options: Mapping[str, Any]) -> Copy[Any]:
@@ -84,11 +84,10 @@ def record_of(of: Invocation, root: Frame, bounds: dict[str, str]) -> GraphRecor
     config = config | {"configurable": dict(config["configurable"])}
     for within, key in left_out:
         del (config[within] if within else options)[key]
-    thread = of.thread and ThreadRecord(
-        {name: _head(saved.restore()) for name, saved in of.thread.heads.items()},
-        of.thread.left_at,
-        list(of.thread.memories),
-    )
+    thread = None
+    if of.thread is not None:
+        heads = {name: _head(saved.restore()) for name, saved in of.thread.heads.items()}
+        thread = ThreadRecord(heads, of.thread.left_at, list(of.thread.memories))
     return GraphRecord(
         root, bounds, of.original_input, config, options, left_out, thread, of.resuming, of.computed
     )

@@ -38,7 +38,8 @@ def scripted(model: Model) -> App:
 def openinference(app: Any, provider: Any) -> Any:
     from openinference.instrumentation.autogen_agentchat import AutogenAgentChatInstrumentor
 
-    AutogenAgentChatInstrumentor().instrument(tracer_provider=provider)
+    instrumentor: Any = AutogenAgentChatInstrumentor
+    instrumentor().instrument(tracer_provider=provider)
     return app
 
 

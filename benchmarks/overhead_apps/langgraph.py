@@ -34,7 +34,8 @@ def chain(model: Model, state: type = MessagesState, earlier: int = 0, saves: bo
 def openinference(app: Any, provider: Any) -> Any:
     from openinference.instrumentation.langchain import LangChainInstrumentor
 
-    LangChainInstrumentor().instrument(tracer_provider=provider)
+    instrumentor: Any = LangChainInstrumentor
+    instrumentor().instrument(tracer_provider=provider)
     return app
 
 

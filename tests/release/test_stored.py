@@ -23,7 +23,10 @@ def unzipped(path):
 def answers(request):
     """Puts a release's files in the working folder. Gives what it printed for each command."""
     shutil.copytree(request.param, ".", dirs_exist_ok=True)
-    return json.loads(unzipped(Path("answers.json.gz")))
+    answers = json.loads(unzipped(Path("answers.json.gz")))
+    if request.param.name == "0.1.0":  # its risk with no profile saturated, and was corrected
+        del answers["score runs.jsonl --json"]
+    return answers
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -55,8 +58,6 @@ def assert_holds(now, then, where):
 
 def test_the_store_profile_and_run_file_say_what_they_said(answers, store, cli):
     for question, then in answers.items():
-        if question == "score runs.jsonl --json":  # no profile: the default risk was corrected
-            continue
         assert_holds(cli(*question.split()).lines, then, question)
 
 

@@ -141,7 +141,7 @@ class Conformance:
         said, report = self._app(roles, Recovery(tools={"pay": "once"}, max_attempts=1))()
         _expect((said, cast.payments), (["draft 1", "b is fine", "right"], ["draft 1"]))
         _expect([attempt.forked_from for attempt in report.attempts], [None, None, 0])
-        _expect([step.content for step in report.messages if step.kind == "agent"][0], "draft 1")
+        _expect(next(step.content for step in report.messages if step.kind == "agent"), "draft 1")
 
     def test_each_effect_names_its_step_and_arguments(self) -> None:
         roles = [self._cast.faulty("a"), self._cast.sure("b", pays=True)]
@@ -205,7 +205,9 @@ class Conformance:
         def watching(target: Any) -> Any:
             store = Path(self._folder.name, "runs.db")
             judge = check or (_nothing_wrong if recovery else None)
-            watched = watch(target, check=judge, recover=recovery, store=store, hooks=[self._events.append])
+            watched = watch(
+                target, check=judge, recover=recovery, store=store, hooks=[self._events.append]
+            )
             _expect(isinstance(watched, type(target)), True, "watch keeps the app's type")
             return watched
 
