@@ -3,6 +3,8 @@ INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constr
 EVERYTHING = --editable '.[langgraph,autogen,pydantic-ai,agent-framework,server,cluster,learn,plots]' --group dev
 # For each worker: torch's threads spin, and starve each other when they share cores.
 ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+# The tests start many processes, each of which would compile riskwake again.
+unexport PYTHONDONTWRITEBYTECODE
 RECORDING = .riskwake/arithmetic.jsonl
 
 .PHONY: demo test test-installs test-lowest lint demo-profile pin

@@ -12,7 +12,7 @@ import riskwake
 from closed_loop.tables import Trial, compare, mean_with_interval, print_table
 from closed_loop.trials import ARMS, Bench, each, failures, passed, wrong_steps
 
-STYLE_TASKS, MAIN_TASKS, LABEL_TASKS = 5_000, 10_000, 20_000
+STYLE_TASKS, MAIN_TASKS, LABEL_TASKS = 5_000, 30_000, 20_000
 
 
 def _trial(report: riskwake.Report, covered: bool, attempts: int) -> Trial:

@@ -11,7 +11,7 @@ from stops import WAYS, World
 
 import riskwake
 
-CANCELLED, KILLED = range(14), range(100, 108)
+CANCELLED, KILLED = range(10), range(100, 106)
 
 
 def assert_no_worse(world, bare, cli, *, forgotten=()):

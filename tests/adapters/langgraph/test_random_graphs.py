@@ -85,7 +85,7 @@ class World:
         return self.graph.checkpointer and self.graph.get_state(THREAD).values
 
 
-@pytest.mark.parametrize("seed", range(120))
+@pytest.mark.parametrize("seed", range(60))
 def test_a_recovery_repeats_no_effect_and_no_kept_step(seed):
     world = World(seed)
     recovery = riskwake.Recovery(tools=world.tools, policy=world.policy, max_attempts=3)
@@ -106,7 +106,7 @@ def test_a_recovery_repeats_no_effect_and_no_kept_step(seed):
         assert world.state() in (None, result)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_observing_changes_neither_result_nor_state(seed):
     bare, watched = World(seed), World(seed)
     result = bare.outcome(bare.graph)

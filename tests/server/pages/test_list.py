@@ -56,6 +56,19 @@ def test_search_reads_reasons_in_any_order_and_an_agent_may_be_misspelt(server, 
     expect(page.locator("#list td a")).to_have_text(["to Rome"])
 
 
+def test_what_is_typed_before_the_script_has_loaded_filters_too(server, page):
+    record("to Rome")
+    record("to Oslo")
+    waiting = []
+    page.route("**/inspector.js", lambda route: waiting.append(route))
+    page.goto(f"{server.url}/runs", wait_until="commit")
+    page.get_by_label("Search").fill("rome")
+    while not waiting:
+        page.wait_for_timeout(10)
+    waiting[0].continue_()
+    expect(page.locator("#list td a")).to_have_text(["to Rome"])
+
+
 def test_a_run_leads_to_its_conversation_and_to_runs_with_its_metadata(server, page):
     first = record("one", conversation_id="1", metadata={"release": "a", "tier": "gold"})
     record("two", conversation_id="1", metadata={"release": "b", "tier": "gold"})

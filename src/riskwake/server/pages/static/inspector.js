@@ -70,6 +70,11 @@ addEventListener("input", ({ target }) => {
   }
 });
 
+// What was typed before this script had loaded.
+for (const box of document.querySelectorAll("[data-filters] input")) {
+  if (box.value !== box.defaultValue) filter(box.form);
+}
+
 function showTimes() {
   for (const time of document.querySelectorAll("time")) {
     const moment = new Date(time.dateTime);
