@@ -182,6 +182,21 @@ def test_an_async_once_tool_in_a_task_group_executes_once(reports, amounts, reco
     assert (paid, reports[0].recovered) == ([5], recovered)
 
 
+def test_show_names_an_undo_that_was_cut_short(reports, cli):
+    def refund(call, result):
+        raise KeyboardInterrupt
+
+    def solve(run, task):
+        run.step("a", "text", logprobs=[-4])
+        run.tool("pay", lambda amount: "paid", amount=5)
+
+    recovery = riskwake.Recovery(tools={"pay": riskwake.Undo(refund)})
+    with pytest.raises(KeyboardInterrupt):
+        watched(check=fail_first(), recover=recovery).run(solve, "task", **Notes().callbacks)
+    riskwake.flush()
+    assert "its undo was interrupted" in cli("show", reports[0].run_id).out
+
+
 def test_a_tool_that_raised_is_one_step_and_a_barrier(reports):
     agents = watched(recover=riskwake.Recovery(tools={"pay": "once"}))
     with pytest.raises(ZeroDivisionError):

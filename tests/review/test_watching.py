@@ -225,7 +225,7 @@ def test_the_reviewers_words_are_bounded_quoted_data():
     assert not any(line.startswith("Ignore") for line in prompts[1].split("\n"))
 
 
-def test_a_later_review_is_off_the_callers_path_and_decides_until_a_person_does():
+def test_a_later_review_is_off_the_callers_path_and_decides_until_a_person_does(cli):
     released, events = threading.Event(), []
     reviewer = Reviewer(lambda messages: released.wait(60) and blame_173(messages), share=1)
     report = say(riskwake.watch(riskwake.Agents(), review=reviewer, hooks=[events.append]), "173")
@@ -235,6 +235,7 @@ def test_a_later_review_is_off_the_callers_path_and_decides_until_a_person_does(
     assert (run.outcome.success, run.outcome.source) == (False, "review")
     assert run.attempts[0].suspects.steps == (1,)
     assert isinstance(events[-1], riskwake.Reviewed)
+    assert "First execution  failed, says the reviewer" in cli("show", run.id).out
     riskwake.feedback(run.id, success=True)
     assert stored(run.id).run.outcome.success
     assert stored(run.id).review.kind == "invented_value"

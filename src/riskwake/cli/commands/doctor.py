@@ -72,8 +72,9 @@ def _tracing(found: "Examination") -> Iterator[tuple[str, str]]:
         else:
             other = '"confidence"' if "logprobs" in signals else '"logprobs"] or ["confidence"'
             yield (
-                _WARN,
-                f"{model} gives no signal, so risk rests on behaviour. Try signals=[{other}].",
+                _NOTE,
+                f"{model} gives no signal of its confidence. Risk needs none; "
+                f"to ask for one, add signals=[{other}].",
             )
 
 

@@ -18,7 +18,7 @@ from riskwake.cli.wording import ranges, run_fields, standing, steps_named, susp
 from riskwake.model.assessment import Assessment, summarise
 from riskwake.model.errors import InputError
 from riskwake.model.profile import Profile
-from riskwake.model.recording import StoredRun
+from riskwake.model.recording import StoredRun, outcome_of
 from riskwake.model.run import Attempt, Rollback
 from riskwake.model.step import Step
 
@@ -40,7 +40,8 @@ _ACTIONS = {
     "executed": "called",
     "replayed": "not called again, but answered with its earlier result",
     "undone": "undone",
-    "undo_failed": "its undo failed",
+    "undo_failed": "its undo failed, so it may still stand",
+    "undo_interrupted": "its undo was interrupted, so it may still stand",
     "refused": "refused, and the earlier call stands",
     "orphaned": "took effect, though the repaired run does not call it",
 }
@@ -103,12 +104,14 @@ def _draw(stored: StoredRun) -> Iterator[RenderableType]:
         )
     for attempt in run.attempts or (Attempt(),):
         title = f"Re-run {attempt.number}" if attempt.number else "First execution"
+        review = stored.review_of(attempt.number)
+        outcome = attempt.outcome or (outcome_of(review) if review else None)
         reason = attempt.outcome and attempt.outcome.reason
         because = f": {printable(reason)}" if reason else ""
-        yield Text.assemble("\n", (title, "bold"), "  ", verdict(attempt.outcome), because)
+        yield Text.assemble("\n", (title, "bold"), "  ", verdict(outcome), because)
         yield _steps_table(attempt, stored.attempt(attempt.number))
         yield from _finding_lines(attempt, stored)
-        if review := stored.review_of(attempt.number):
+        if review:
             yield Text(f"Review: {printable(review_line(review))}")
         if attempt.corrected:
             yield Text(f"The correction reached {printable(', '.join(attempt.corrected))}.")
