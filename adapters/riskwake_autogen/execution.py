@@ -75,8 +75,9 @@ class TeamExecution:
         self._root = root or Frame("call", resumable=True)
         self._streamed: list[Any] = []
         self._withdrawn = False
-        self._left: list[Saved] | None = None
-        """The state as this execution left it, once a later one has changed that."""
+        self._left: list[Saved] = []
+        """The state as this execution left it. Saved for a rollback, or for a late repair."""
+        self._displaced = False
 
     async def stream(self, recorder: Recorder) -> AsyncGenerator[Any, None]:
         of, foreground = self._of, self._clones is None
@@ -144,13 +145,13 @@ class TeamExecution:
         return ()
 
     async def adopt(self) -> Iterable[Any]:
-        of = self._of
-        if self._left is not None:
+        of, displaced, self._displaced = self._of, self._displaced, False
+        if displaced:
             if of.archive.shared:
                 raise RuntimeError(_SHARED)
             await state.restore([*of.archive.start.values(), *self._left])
         recorder = self._attempt.recorder
-        of.spent = recorder.spent() if recorder.ended and self._left is None else None
+        of.spent = recorder.spent() if recorder.ended and not displaced else None
         news = []
         if self._withdrawn or recorder.settings.holds:
             news = of.transcript.show(self._streamed, of.tokens)
@@ -164,7 +165,7 @@ class TeamExecution:
         return InProcess((self._of, self))
 
     async def is_as_it_left_it(self) -> bool:
-        then, now = self._left or [], await self._save_all()
+        then, now = self._left, await self._save_all()
         return [s.snapshot.restore() for s in then] == [s.snapshot.restore() for s in now]
 
     async def _save_all(self) -> list[Saved]:
@@ -206,6 +207,7 @@ class TeamExecution:
             if not archive.shared:
                 # Later executions may have run since, and reached more parts.
                 self._left = self._left or await self._save_all()
+                self._displaced = True
                 return
         raise following.end(_SHARED if archive.shared else "the state could not be saved")
 

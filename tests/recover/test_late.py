@@ -1,6 +1,7 @@
 """`riskwake.repair`: after the call has returned, from any process, under the same ledger."""
 
 import asyncio
+import contextvars
 import os
 import pickle
 import re
@@ -11,6 +12,7 @@ import threading
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
@@ -39,6 +41,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command, interrupt
 from pydantic import SecretStr
+from services import any_store, postgresql_server  # noqa: F401
 from strictness import no_faults  # noqa: F401
 
 import riskwake
@@ -176,7 +179,8 @@ for name in other, "disputed":
 """
 
 
-def test_two_workers_repair_each_others_runs_and_only_one_repairs_a_third():
+def test_two_workers_repair_each_others_runs_and_only_one_repairs_a_third(any_store, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("RISKWAKE_STORE", any_store)
     with sqlite3.connect("threads.db", check_same_thread=False) as connection:
         run(shop(SqliteSaver(connection), [], how=riskwake.Undo(print)), name="disputed")
     riskwake.flush()
@@ -396,6 +400,27 @@ def test_a_cancelled_repair_that_changed_nothing_can_be_made_again():
     assert asyncio.run(main()) == {"log": ["right"]}
 
 
+def test_a_repair_that_is_cancelled_after_a_pause_is_abandoned():
+    async def a(state):
+        if riskwake.correction():
+            interrupt("Go on?")
+            resumed[0].cancel()
+            await asyncio.sleep(60)
+        return {"log": ["wrong"]}
+
+    async def main():
+        app = late(chain(a, checkpointer=InMemorySaver()))
+        with riskwake.identify(run_id="run"):
+            await app.ainvoke({}, THREAD)
+        await riskwake.arepair(app, "run", reason=REASON)
+        resumed.append(asyncio.create_task(app.ainvoke(Command(resume="yes"), THREAD)))
+        await asyncio.wait(resumed)
+
+    resumed = []
+    asyncio.run(main())
+    assert stored().status == "abandoned"
+
+
 def test_a_barrier_is_named():
     run(app := late(chain(Nodes()("a", faulty())), nodes={"a": "once"}, dry_run=True), {})
     with pytest.raises(NotRepaired, match="dry_run"):
@@ -435,6 +460,40 @@ def test_a_team_is_repaired_in_its_own_process_until_it_moves_on():
             await riskwake.arepair(app, "first", reason="another")
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize("in_a_team", [False, True])
+def test_a_turn_that_comes_during_an_autogen_repair_is_refused_or_stops_it(in_a_team):
+    def pay(amount: int) -> str:
+        """Pays."""
+        world.append(amount)
+        return "paid"
+
+    def script(prompt):
+        if "More." in str(prompt):
+            return "hello"
+        return teams.saying([teams.call("pay", amount=73 if REASON in str(prompt) else 173)])
+
+    async def policy(report, plan):
+        with pytest.raises(ValueError, match="already running") if in_a_team else nullcontext():
+            await asyncio.create_task(app.run(task="More."), context=contextvars.Context())
+        return from_the_start(report, plan)
+
+    async def main():
+        with riskwake.identify(run_id="run"):
+            await app.run(task="Go.")
+        with nullcontext() if in_a_team else pytest.raises(NotRepaired, match="another call"):
+            await riskwake.arepair(app, "run", reason=REASON)
+        assert ("More." in str(await agent.save_state())) != in_a_team
+
+    world, agent = [], AssistantAgent("a", teams.Scripted(script), tools=[pay])
+    undo = riskwake.Undo(lambda call, result: world.append("undone"))
+    app = riskwake.watch(
+        RoundRobinGroupChat([agent], max_turns=1) if in_a_team else agent,
+        recover=riskwake.Recovery(late=True, tools={"pay": undo}, policy=policy),
+    )
+    asyncio.run(main())
+    assert world == ([173, "undone", 73] if in_a_team else [173])
 
 
 def test_late_feedback_is_located_by_the_apps_scorer():

@@ -1,7 +1,9 @@
 """Shadow recovery says what would be repaired, and touches nothing."""
 
 import asyncio
+import contextvars
 import time
+from contextlib import suppress
 
 import pytest
 import teams
@@ -10,6 +12,7 @@ from autogen_agentchat.teams import RoundRobinGroupChat
 from graphs import (
     REASON,
     THREAD,
+    Log,
     Scripted,
     calling,
     chain,
@@ -22,11 +25,15 @@ from graphs import (
 )
 from langchain.agents import create_agent
 from langchain_core.tools import tool
+from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, StateGraph
 from langgraph.store.memory import InMemoryStore
+from langgraph.types import CachePolicy
 from strictness import no_faults  # noqa: F401
 
 import riskwake
+from riskwake.adapter import AttemptEnded
 from riskwake.store.location import store_url
 from riskwake.store.store import Store
 
@@ -87,6 +94,32 @@ def test_a_trial_does_not_write_to_the_graphs_store():
     recovering(chain(remember, store=(store := InMemoryStore())), shadow=1).invoke({})
     assert tried().run.shadow.result == "needs_effect"
     assert store.get(("user",), "note").value == {"corrected": False}
+
+
+def test_a_trial_does_not_write_to_the_graphs_cache():
+    def answer(state):
+        return {"log": ["right" if riskwake.correction() else "wrong"]}
+
+    builder = StateGraph(Log).add_node(answer, cache_policy=CachePolicy()).add_edge(START, "answer")
+    recovering(graph := builder.compile(cache=InMemoryCache()), shadow=1).invoke({})
+    assert tried().run.shadow.result == "repaired"
+    assert graph.invoke({}) == {"log": ["wrong"]}
+
+
+def test_work_that_a_trial_left_running_can_call_no_tool():
+    paid, left_running = [], []
+    pay = tool(lambda: paid.append(73), description="Pays.")
+
+    def answer(state):
+        left_running.append(contextvars.copy_context())
+        return {"log": ["right" if riskwake.correction() else "wrong"]}
+
+    recovering(chain(answer), shadow=1, tools={"*": "once"}).invoke({})
+    assert tried().run.shadow.result == "repaired"
+    for context in left_running:
+        with suppress(AttemptEnded):
+            context.run(pay.invoke, {})
+    assert (len(left_running), paid) == (2, [73])
 
 
 def test_a_team_is_tried_on_a_copy_until_an_attempt_passes():

@@ -1,8 +1,8 @@
 """What an adapter needs for `riskwake.repair`.
 
-Its execution has `record()`, which is called off the app's path once the call is over. The adapter
-has `watcher_of(app)`, and `async repair(app, late, options, caller)`: it makes an execution of
-`late.record`, refuses if the app's state has moved on, and drives the call from `late.begin`.
+Its execution is `Recordable`. The adapter has `watcher_of(app)`, and `async repair(app, late,
+options, caller)`: it makes an execution of `late.record`, refuses if the app's state has moved on,
+and drives the call from `late.begin`.
 """
 
 from riskwake.monitor.live.late_record import InProcess

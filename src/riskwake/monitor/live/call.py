@@ -11,7 +11,6 @@ from riskwake.monitor.live.execution import Execution
 from riskwake.monitor.live.judging import judge
 from riskwake.monitor.live.recorder import Recorder
 from riskwake.monitor.live.results import ALARM, Result, adopt, fall_back
-from riskwake.monitor.live.reviewing import review_complaint
 from riskwake.monitor.live.rollbacks import Decision, Rollbacks
 from riskwake.monitor.live.run import LiveRun
 from riskwake.monitor.live.spending import counted
@@ -34,16 +33,10 @@ class Call:
         follow_up: FollowUp | None = None,
         *,
         reported: bool,
-        failure: Outcome | None = None,
-        error: Exception | None = None,
     ) -> None:
-        """`reported`: the caller waits for a report, so its suspects cannot be left for later.
-
-        With a `failure`, and any `error` that it came of, the first execution has already run.
-        """
+        """`reported`: the caller waits for a report, so its suspects cannot be left for later."""
         self._live, self._rollbacks = live, rollbacks
         self._on_end, self._follow_up, self._reported = on_end, follow_up, reported
-        self._failure, self._error = failure, error
         self._results: list[Result] = []
         self._alarm_decision: Decision | None = None
         self._alarm_heeded = live.alarmed
@@ -88,21 +81,13 @@ class Call:
         adopting = False
         try:
             while True:
-                result = Result(live.attempt.number, execution)
-                self._results.append(result)
-                if self._failure and len(self._results) == 1:
-                    result.outcome, result.error = self._failure, self._error
-                    live.amend(outcome=self._failure)
-                    result.ledger = live.recoverer.ledger.state() if live.recoverer else None
-                    with contained("check"):
-                        await review_complaint(live, self._failure, caller)
-                else:
+                result = await self._begin(execution, caller)
+                if result.outcome is None:
                     async with aclosing(self._execute(result)) as chunks:
                         async for chunk in chunks:
                             yield chunk
                     await live.attempt.catch_up(caller, reported=self._reported)
                     await self._judge(result, caller)
-                    result.ledger = live.recoverer.ledger.state() if live.recoverer else None
                 decision = await self._recover(result, caller) if result.failed else None
                 if decision is None or decision.following is None or decision.base is None:
                     break
@@ -124,9 +109,8 @@ class Call:
         self._end("paused" if standing.execution.paused else "ended", standing.number)
         if in_pool_worker():
             await caller.offload(flush_for_pool)
-        if self._follow_up and problem is None:
-            with contained("recovery"):
-                self._follow_up(self._results, standing, caller)
+        if problem is None:
+            self._follow(standing, caller)
         last_error = self._results[-1].error
         self._results.clear()  # executions refer to this call, and hold copies of the app's state
         if problem is not None:
@@ -135,6 +119,11 @@ class Call:
             yield chunk
         if standing.error is not None:
             raise standing.error
+
+    async def _begin(self, execution: Execution, caller: Caller) -> Result:
+        """A result that has an outcome already is not executed."""
+        self._results.append(Result(self._live.attempt.number, execution))
+        return self._results[-1]
 
     async def _execute(self, result: Result) -> AsyncGenerator[Any, None]:
         attempt = self._live.attempt
@@ -158,12 +147,8 @@ class Call:
         elif (
             result.number and live.settings.check is None and not (result.error or execution.paused)
         ):
-            if not live.run.attempts[-1].late:  # the only test there is
-                result.outcome = Outcome(success=True, source="exception")
-            elif self._failure and live.repeats(self._results[0].number):
-                result.outcome = self._failure.replace()
-            else:
-                result.unjudged = True
+            result.outcome = self._without_a_check()
+            result.unjudged = result.outcome is None
         elif not execution.paused:
             check = live.settings.check
             with counted() as spent:
@@ -175,6 +160,10 @@ class Call:
         if live.recoverer and result.whole and not any(r.whole for r in self._results[:-1]):
             live.recoverer.ledger.accept_changes()
         live.end_attempt(result.outcome)
+
+    def _without_a_check(self) -> Outcome | None:
+        """Of a re-run that raised nothing. That mends an error, but may not meet a complaint."""
+        return None if self._live.late else Outcome(success=True, source="exception")
 
     def _must_end(self, quiet: bool) -> str | None:
         live, on_alarm = self._live, self._live.settings.on_alarm
@@ -212,18 +201,16 @@ class Call:
             if live.recoverer:
                 await fall_back(live, self._results, restore=not adopting)
         finally:
-            first = self._results[0]
-            # A late repair that has changed nothing leaves the run as it was, to be repaired again.
-            undisturbed = (
-                live.late
-                and not adopting
-                and not (live.recoverer and live.recoverer.ledger.changes)
-            )
-            self._end("ended" if undisturbed else "abandoned", first.number)
-            if undisturbed and self._follow_up:
-                with contained("recovery"):
-                    self._follow_up(self._results, first, caller)
+            self._end_abandoned(caller, adopting=adopting)
             self._results.clear()
+
+    def _end_abandoned(self, caller: Caller, *, adopting: bool) -> None:
+        self._end("abandoned", self._results[0].number)
+
+    def _follow(self, standing: Result, caller: Caller) -> None:
+        if self._follow_up:
+            with contained("recovery"):
+                self._follow_up(self._results, standing, caller)
 
     def _end(self, status: Status, standing: int) -> None:
         live = self._live

@@ -1,7 +1,7 @@
 """What an adapter implements: one execution of the app, and how to start another from it."""
 
 from collections.abc import AsyncGenerator, Collection, Iterable
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 from riskwake.monitor.live.recorder import Recorder
 from riskwake.recover.runtime import Rewindable
@@ -34,4 +34,22 @@ class Execution(Rewindable, Protocol):
 
         Called once, on the execution whose result the caller gets.
         """
+        ...
+
+
+@runtime_checkable
+class Recordable(Protocol):
+    """An execution that can be repaired late."""
+
+    def record(self) -> Any:
+        """All that a fork will need. Called off the app's path; may raise NotStorable."""
+        ...
+
+
+@runtime_checkable
+class Shared(Protocol):
+    """An execution whose state is stored where other calls can write to it."""
+
+    async def interference(self) -> str | None:
+        """As `obstacle`, for what only a look at that store can tell."""
         ...

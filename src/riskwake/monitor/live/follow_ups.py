@@ -30,10 +30,7 @@ class FollowUps:
         caller: Caller,
     ) -> None:
         first = results[0]
-        if self._late and live.recoverer and live.run.status == "ended":
-            # A straggler may have called a tool since it was judged.
-            if standing is results[-1] and not live.late:
-                standing.ledger = live.recoverer.ledger.state()
+        if self._late and live.run.status == "ended":
             keep_record(live, standing, pauses, self._store)
         if live.late or not (first.failed and first.whole):
             return

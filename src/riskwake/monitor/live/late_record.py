@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from riskwake.model.run import Barrier
 from riskwake.model.step import Step
+from riskwake.monitor.live.execution import Recordable
 from riskwake.monitor.live.results import Result
 from riskwake.monitor.live.run import LiveRun
 from riskwake.monitor.privacy import Privacy
@@ -47,14 +48,15 @@ def keep_record(
     live: LiveRun, standing: Result, pauses: Sequence[Barrier], store: StoreSink
 ) -> None:
     """It is written off the caller's path."""
-    assert standing.ledger is not None
+    assert live.recoverer is not None
     run, attempt, privacies = live.run, live.attempts[standing.number], live.privacies
-    steps, ledger, execution = list(attempt.steps), standing.ledger, standing.execution
+    steps, execution = list(attempt.steps), standing.execution
+    ledger = standing.ledger or live.recoverer.ledger.state()
     refusal = attempt.unsound or execution.obstacle()
     size = approximate_size((live.input, steps))
 
     def body() -> bytes:
-        if refusal or not hasattr(execution, "record"):
+        if refusal or not isinstance(execution, Recordable):
             raise NotStorable(refusal or "its framework's adapter keeps no record")
         if any(_changes(privacy, step) for privacy in privacies for step in steps):
             raise NotStorable(_REDACTED)

@@ -30,7 +30,7 @@ class Result:
     unjudged: bool = False
     """A late repair with no check: it stands, though nothing says that it is right."""
     ledger: LedgerState | None = None
-    """As it was when this ended, for a late repair or a shadow trial."""
+    """As it was before this was rolled back. Only a late repair needs it."""
 
     @property
     def failed(self) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from riskwake.model.run import Barrier, Rollback
 from riskwake.model.suspects import unguaranteed
-from riskwake.monitor.live.execution import Execution
+from riskwake.monitor.live.execution import Execution, Shared
 from riskwake.monitor.live.leases import LeaseKeeper
 from riskwake.monitor.live.results import Result
 from riskwake.monitor.live.run import LiveRun
@@ -29,17 +29,19 @@ class Decision(NamedTuple):
     plan: Plan | None = None
 
 
+def pauses_of(live: LiveRun) -> list[Barrier]:
+    """As a call begins, any steps are from before a pause."""
+    return [Barrier(step_id=step.id, name="pause", reason=_PAUSED) for step in live.attempt.steps]
+
+
 class Rollbacks:
     def __init__(
-        self, live: LiveRun, leases: LeaseKeeper | None, barriers: Sequence[Barrier] | None = None
+        self, live: LiveRun, leases: LeaseKeeper | None, pauses: Sequence[Barrier]
     ) -> None:
-        """A trial has no `leases`. By default all the steps so far are barriers."""
+        """A trial has no `leases`."""
         assert live.recoverer is not None
         self._live, self._recoverer, self._leases = live, live.recoverer, leases
-        paused = (Barrier(step_id=s.id, name="pause", reason=_PAUSED) for s in live.attempt.steps)
-        self.pauses = list(paused if barriers is None else barriers)
-        self._barriers = self.pauses
-        self._earlier_attempts = len(live.run.attempts) if barriers is not None else 1
+        self._barriers = pauses
         self._base: Result | None = None
         self._plan: Plan | None = None
 
@@ -74,6 +76,8 @@ class Rollbacks:
             await caller.sleep(decision.plan.wait)
         if decision.base and (reason := await _interference(decision.base.execution)):
             decision = Decision(Rollback(decision="blocked", reason=reason))
+        if decision.following and self._recoverer.recovery.late:
+            result.ledger = self._recoverer.ledger.state()
         if decision.following and (obstacle := await self._undo(decision.redo, caller)):
             decision = Decision(obstacle)
         self._note(decision.rollback)
@@ -86,7 +90,8 @@ class Rollbacks:
     def _start(self, results: Sequence[Result]) -> tuple[Result, Failure]:
         """The attempt to fork from. After a refusal that is the one in which the call stands."""
         live, result = self._live, results[-1]
-        reruns = sum(a.forked_from is None for a in live.run.attempts[self._earlier_attempts :])
+        first = live.run.reopened or 0  # each late repair has its own allowance
+        reruns = sum(attempt.forked_from is None for attempt in live.run.attempts[first + 1 :])
         failure = partial(
             Failure,
             obstacle=live.attempt.unsound,
@@ -156,5 +161,6 @@ class Rollbacks:
 async def _interference(execution: Execution) -> str | None:
     """Locating and the policy take time, in which another call may have used the app's state."""
     with contained("recovery"):
-        return await execution.interference() if hasattr(execution, "interference") else None
+        stored = await execution.interference() if isinstance(execution, Shared) else None
+        return stored or execution.obstacle()
     return "the app's state could not be read"

@@ -38,8 +38,6 @@ class LiveRun:
         earlier_steps: Sequence[Step] = (),
     ) -> None:
         """Without `sinks`, nobody hears of it."""
-        self.late = False
-        """`riskwake.repair` has reopened it."""
         self.run, self.input = run, input
         self.settings, self._sinks, self.prepared = settings, sinks, prepared
         self.recoverer = Recoverer(settings.recover, contained) if settings.recover else None
@@ -51,6 +49,11 @@ class LiveRun:
         self._lock = threading.Lock()
         self.attempts: dict[int, LiveAttempt] = {}
         self.attempt = self._new_attempt(len(run.attempts) - 1, earlier_steps)
+
+    @property
+    def late(self) -> bool:
+        """`riskwake.repair` has reopened it."""
+        return self.run.reopened is not None
 
     def amend(self, number: int | None = None, **changes: Any) -> None:
         """Changes an attempt's record; by default the present one's."""

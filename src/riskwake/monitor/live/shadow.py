@@ -9,9 +9,9 @@ from typing import Any, Self
 
 from riskwake.model.run import Barrier, Shadow
 from riskwake.model.usage import by_model
-from riskwake.monitor.live.call import Call
 from riskwake.monitor.live.execution import Execution
 from riskwake.monitor.live.recorder import Recorder
+from riskwake.monitor.live.reopened_call import ReopenedCall
 from riskwake.monitor.live.results import Result
 from riskwake.monitor.live.rollbacks import Rollbacks
 from riskwake.monitor.live.run import LiveRun
@@ -26,8 +26,9 @@ async def try_recovery(
     began, tokens = time.monotonic(), 0
     try:
         with contained("shadow"):
-            trial = _trial_of(live, failed)
-            call = Call(
+            assert failed.outcome is not None
+            trial = _trial_of(live)
+            call = ReopenedCall(
                 trial,
                 Rollbacks(trial, None, pauses),
                 lambda _: None,
@@ -52,13 +53,12 @@ async def try_recovery(
         sampler.finished(tokens, time.monotonic() - began)
 
 
-def _trial_of(live: LiveRun, failed: Result) -> LiveRun:
-    assert live.settings.recover is not None
-    acting = dataclasses.replace(live.settings.recover, dry_run=False, shadow=0, late=False)
+def _trial_of(live: LiveRun) -> LiveRun:
+    assert live.recoverer is not None
+    acting = dataclasses.replace(live.recoverer.recovery, dry_run=False, shadow=0, late=False)
     trial = live.unseen_copy(dataclasses.replace(live.settings, recover=acting, on_alarm=None))
     assert trial.recoverer is not None
-    assert failed.ledger is not None
-    trial.recoverer.ledger.take_over(failed.ledger, shadow=True)
+    trial.recoverer.ledger.take_over(live.recoverer.ledger.state(), shadow=True)
     return trial
 
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,8 @@ from riskwake.monitor.live.call import Call
 from riskwake.monitor.live.follow_ups import FollowUps
 from riskwake.monitor.live.late_record import LateRecord
 from riskwake.monitor.live.leases import lease_keeper
-from riskwake.monitor.live.rollbacks import Rollbacks
+from riskwake.monitor.live.reopened_call import ReopenedCall
+from riskwake.monitor.live.rollbacks import Rollbacks, pauses_of
 from riskwake.monitor.live.run import LiveRun
 from riskwake.monitor.naming import with_names
 from riskwake.monitor.profiles import Profiles
@@ -92,7 +93,7 @@ class Watcher:
             if resumes is not None:
                 live.attempt.unsound = "the run began elsewhere, and its tool calls are unknown"
         live.run = with_names(live.run, metadata, external_ids)
-        return self._call(live, thread)
+        return self._call(Call, live, thread, pauses_of(live))
 
     def _reopen(
         self, run: Run, steps: Sequence[Step], input: Any, record: LateRecord, failure: Outcome
@@ -100,30 +101,31 @@ class Watcher:
         live = LiveRun(run, input, self.settings, self._sinks, self._profiles.current(), steps)
         assert live.recoverer is not None
         assert self._leases is not None
-        live.late = live.alarmed = True
+        live.alarmed = True
         live.recoverer.ledger.take_over(record.ledger)
         own = (step.tokens_used for step in steps if step.attempt == live.attempt.number)
         live.attempt.tokens = run.attempts[-1].tokens - sum(own)  # which its check used
         self._leases.hold(run.id)
-        return live, self._call(live, run.conversation_id, record.pauses, failure)
+        reopened = partial(ReopenedCall, failure=failure)
+        return live, self._call(reopened, live, run.conversation_id, record.pauses)
 
     def _call(
         self,
+        kind: Callable[..., Call],
         live: LiveRun,
         thread: str | None,
-        pauses: Sequence[Barrier] | None = None,
-        failure: Outcome | None = None,
+        pauses: Sequence[Barrier],
     ) -> Call:
         live.run = live.run.replace(status="running", ended_ns=None, pause_mark=None)
         live.attempt.reopen()
         captures = open_captures()
         on_end = partial(self._ended, thread, captures)
         if not (self._leases and self._follow_ups):
-            return Call(live, None, on_end, reported=bool(captures))
+            return kind(live, None, on_end, reported=bool(captures))
         self._leases.start()
         rollbacks = Rollbacks(live, self._leases, pauses)
-        follow_up = partial(self._follow_ups.after, live, rollbacks.pauses)
-        return Call(live, rollbacks, on_end, follow_up, reported=bool(captures), failure=failure)
+        follow_up = partial(self._follow_ups.after, live, pauses)
+        return kind(live, rollbacks, on_end, follow_up, reported=bool(captures))
 
     def _paused_elsewhere(
         self, thread: str, marks: Collection[str], *, wait: bool
