@@ -10,13 +10,11 @@ from pathlib import Path
 import pytest
 from mangling import mangled
 from recorded import FOLDER, assert_is_the_run, documents, spans_of
-from traffic import serving, team_run
+from traffic import serving
 
 from riskwake.formats.dialects.observation import Observation
 from riskwake.formats.dialects.values import mapping
 from riskwake.formats.files import read_recordings
-from riskwake.formats.foreign.assembly import assemble
-from riskwake.formats.foreign.edges import Connector
 from riskwake.formats.span_file import readings, recordings_of
 from riskwake.model.errors import InputError
 
@@ -114,17 +112,3 @@ def test_a_mangled_recording_is_read_or_refused(name):
                     if isinstance(reading, Observation):
                         assert Observation.from_json(reading.to_json()) == reading
                 recordings_of(spans)
-
-
-@pytest.mark.parametrize("name", [name for name in ALL if name not in EXPORTS])
-def test_a_run_that_comes_in_parts_has_the_steps_of_one_that_came_whole(name):
-    spans = [each for each in readings(spans_of(name)) if isinstance(each, Observation)]
-    connector = Connector()
-    for count in range(1, len(spans) + 1):
-        assert assemble("r", spans[:count], connector) == assemble("r", spans[:count])
-
-
-def test_the_steps_of_earlier_parts_are_not_made_again():
-    spans, connector = list(readings(team_run().spans)), Connector()
-    early, late = (assemble("r", part, connector)[1] for part in (spans[:2], spans))
-    assert [one is other for one, other in zip(early, late, strict=False)] == [True, True]

@@ -9,6 +9,7 @@ from services import eventually
 from traffic import Trace, serving, team_run
 
 from riskwake.engine.graph import assess
+from riskwake.formats.foreign.assembly import Assembler
 from riskwake.formats.otlp import protobuf
 from riskwake.formats.otlp.span import Span
 from riskwake.formats.spans import step_attributes
@@ -83,15 +84,13 @@ def test_a_run_is_visible_as_it_grows_and_carries_on_after_a_restart(any_store):
 def test_a_long_run_sent_span_by_span_is_not_assembled_for_each(
     any_store, cli, monkeypatch, prompted_by
 ):
-    trace, assembled, assemble = Trace(), [], foreign.assembly.assemble
+    trace, assembled, assemble = Trace(), [], Assembler.assemble
     monkeypatch.setattr(foreign, "LONG_RUN_SPANS", 25)
     for turn in range(30):
         trace.chat(f"a{turn % 3}", f"thought {turn}", -0.001)
     Path("spans.pb").write_bytes(protobuf.encode(trace.spans))
     (expected,) = cli("score", "spans.pb", "--json").lines
-    monkeypatch.setattr(
-        foreign.assembly, "assemble", lambda *a: assembled.append(1) or assemble(*a)
-    )
+    monkeypatch.setattr(Assembler, "assemble", lambda *a: assembled.append(1) or assemble(*a))
 
     with serving(store=any_store) as server:
         intake = server.service.intake

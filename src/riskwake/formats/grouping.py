@@ -75,7 +75,7 @@ class RunGrouper:
         spans = list({span.key: span for span in reversed(self._spool.get(traces))}.values())
         if len(spans) == 1 and not spans[0].parent_id and self._is_told_elsewhere(spans[0]):
             return None
-        run, steps = assembly.assemble(run_id, spans)
+        run, steps = assembly.Assembler().assemble(run_id, spans)
         # The order needs only ids, order keys and edges, which steps have as features do.
         ordered = canonical_order({step.id: cast(Any, step) for step in steps})
         run = self._judged(run.replace(status="ended"), traces)

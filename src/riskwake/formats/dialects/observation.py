@@ -6,9 +6,9 @@ A dialect takes each value through `values`, which makes it valid.
 
 from dataclasses import dataclass, field, fields, replace
 from functools import cache
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from riskwake.model.run import AgentSpec
 from riskwake.model.step import Kind, Signals, ToolCall
@@ -91,10 +91,10 @@ class Observation:
     """Differs between two records of one call, and not between two calls from one place."""
     unread: tuple[str, ...] = ()
     """Where it holds text or calls that were not understood."""
+    key: Annotated[str, Field(exclude=True)] = field(init=False, default="")
 
-    @property
-    def key(self) -> str:
-        return self.trace_id + self.id
+    def __post_init__(self) -> None:
+        self.key = self.trace_id + self.id
 
     @property
     def is_part_of_run(self) -> bool:

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Sequence
 from riskwake.formats.dialects.observation import Observation
 from riskwake.formats.foreign import tree
 from riskwake.formats.foreign.agents import agents_of
-from riskwake.formats.foreign.drafts import drafts_of
+from riskwake.formats.foreign.drafts import Drafter
 from riskwake.formats.foreign.edges import Connector
 from riskwake.formats.metadata import bounded
 from riskwake.model.limits import MAX_STEPS
-from riskwake.model.run import Outcome, Run
+from riskwake.model.run import AgentSpec, Outcome, Run
 from riskwake.model.step import Step
 
 NOTHING_TO_SCORE = (
@@ -47,15 +47,27 @@ def run_id_of(spans: Iterable[Observation]) -> str:
     return min((span.started_ns, span.trace_id) for span in spans)[1]
 
 
-def assemble(
-    run_id: str, observed: Collection[Observation], connector: Connector | None = None
-) -> tuple[Run, list[Step]]:
-    """With the run's earlier `connector`, the steps that it had are not made again."""
-    everything = sorted(observed, key=lambda span: (span.started_ns, -span.ended_ns, span.key))
-    if not (spans := tree.with_logs(everything)):
-        return Run(id=run_id, app=everything[0].app), []
-    task, placed = _task(spans), list(tree.outermost_first(spans))
-    steps = (connector or Connector()).connect(drafts_of(spans, placed)[:MAX_STEPS], task)
+class Assembler:
+    """Of one run. It remembers what it made of earlier spans, and goes on from there."""
+
+    def __init__(self) -> None:
+        self._drafter, self._connector = Drafter(), Connector()
+
+    def assemble(self, run_id: str, observed: Collection[Observation]) -> tuple[Run, list[Step]]:
+        """`observed` is all that the run has so far."""
+        everything = sorted(observed, key=lambda span: (span.started_ns, -span.ended_ns, span.key))
+        if not (spans := tree.with_logs(everything)):
+            return Run(id=run_id, app=everything[0].app), []
+        task = _task(spans)
+        steps = self._connector.connect(self._drafter.drafts(spans)[:MAX_STEPS], task)
+        speakers = {step.agent for step in steps}
+        agents = agents_of(self._drafter.placed.values(), everything, speakers)
+        return _run(run_id, spans, task, agents), steps
+
+
+def _run(
+    run_id: str, spans: Sequence[Observation], task: str | None, agents: tuple[AgentSpec, ...]
+) -> Run:
     roots = [span for span in spans if not span.parent_id]
     # AutoGen starts a trace for each delivery, so the end of one says nothing of the run's.
     whole = {span.trace_id for span in roots if span.role != "runtime"}
@@ -64,20 +76,19 @@ def assemble(
     last = {span.trace_id: span for span in sorted(roots, key=lambda span: span.ended_ns)}
     failures = [s for s in spans if s.fatal or (s.error and last.get(s.trace_id) is s)]
     first = next((span for span in spans if span.role in ("model", "tool")), spans[0])
-    run = Run(
+    return Run(
         id=run_id,
         app=first.app,
         task=task,
         conversation_id=next((s.conversation_id for s in spans if s.conversation_id), None),
         external_ids=_external_ids(run_id, spans),
         metadata=_metadata([*roots, *spans]),
-        agents=agents_of(placed, everything, {step.agent for step in steps}),
+        agents=agents,
         status="ended" if ended or any(span.fatal for span in failures) else "running",
         outcome=_failure(failures[0]) if failures else None,
         started_ns=spans[0].started_ns or None,
         ended_ns=max(span.ended_ns for span in spans) or None,
     )
-    return run, steps
 
 
 def _task(spans: Sequence[Observation]) -> str | None:

@@ -5,47 +5,83 @@ from collections.abc import Iterator, Sequence
 
 from riskwake.formats.dialects.observation import Message, Observation
 from riskwake.formats.dialects.parts import UNNAMED
+from riskwake.formats.foreign import tree
 from riskwake.formats.foreign.draft import Draft, order
 from riskwake.formats.foreign.duplicates import without_duplicates
 from riskwake.formats.foreign.results import with_quoted_results
-from riskwake.formats.foreign.tree import Placed
 
 
-def drafts_of(spans: Sequence[Observation], placed: Sequence[Placed]) -> list[Draft]:
-    """In the order in which they ended. `spans` is sorted."""
-    deliveries = _deliveries(spans)
-    speakers = {message.agent for _, message in deliveries if message.kind != "tool"}
-    drafts = without_duplicates(_from_tree(placed, speakers))
-    drafts += _from_deliveries(deliveries, drafts)
-    return sorted(with_quoted_results(drafts), key=order)
+class Drafter:
+    """Keeps what it found in a run's tree, so that each new part of it is walked only once."""
 
+    def __init__(self) -> None:
+        self._begin(set())
 
-def _from_tree(placed: Sequence[Placed], speakers: set[str | None]) -> list[Draft]:
-    linking = [span for span, _, _ in placed if span.links and span.role != "runtime"]
-    tied = {key for span in linking for key in (span.key, *span.links)}
-    ends: dict[str, tuple[Draft, Draft]] = {}
-    drafts: dict[str, Draft] = {}
-    inside: defaultdict[str | None, list[Draft]] = defaultdict(list)  # the outermost steps only
-    for span, parent, agent in reversed(placed):
-        steps = inside.pop(span.key, [])
+    def _begin(self, speakers: set[str | None]) -> None:
+        self.placed: dict[str, tree.Placed] = {}
+        self._speakers = speakers
+        self._drafts: dict[str, Draft] = {}
+        self._outermost: dict[str, list[Draft]] = {}  # the steps of each tree, by its top's key
+
+    def drafts(self, spans: Sequence[Observation]) -> list[Draft]:
+        """In the order in which they ended. `spans` is sorted, and has all that it had before."""
+        deliveries, parents = _deliveries(spans), tree.parents_of(spans)
+        speakers = {message.agent for _, message in deliveries if message.kind != "tool"}
+        linking = [span for span in spans if span.links and span.role != "runtime"]
+        placed = None
+        # A link, or an id that two traces use, reaches from one tree into another.
+        if self.placed and speakers == self._speakers and not linking and _ids_differ(spans):
+            placed = tree.newly_placed(spans, parents, self.placed)
+        if placed is None:
+            self._begin(speakers)
+            placed = list(tree.outermost_first(spans, parents))
+        self._walk(placed, {key for span in linking for key in (span.key, *span.links)})
+        # What follows compares steps across trees, and may turn out otherwise after the next part.
+        drafts = without_duplicates([draft.copy() for draft in self._drafts.values()])
+        drafts += _from_deliveries(deliveries, drafts)
+        return sorted(with_quoted_results(drafts), key=order)
+
+    def _walk(self, placed: Sequence[tree.Placed], tied: set[str]) -> None:
+        ends: dict[str, tuple[Draft, Draft]] = {}
+        inside: dict[str, list[Draft]] = {}  # the outermost steps only
+        for each in reversed(placed):
+            span, parent, agent = each
+            key = span.key
+            self.placed[key] = each
+            if (steps := self._outermost.pop(key, None)) is None:
+                steps = self._steps(span, agent, inside.pop(key, []))
+            if steps and key in tied:
+                ends[key] = min(steps, key=order), max(steps, key=order)
+            if parent is None:
+                self._outermost[key] = steps
+            else:
+                beside = inside.get(parent, [])
+                if len(steps) > len(beside):  # so that a deep tree is not copied at each level
+                    steps, beside = beside, steps
+                beside += steps
+                inside[parent] = beside
+        for span, _, _ in placed if ends else ():
+            if span.key in ends and span.role != "runtime":
+                linked = (ends[key][1].id for key in span.links if key in ends)
+                ends[span.key][0].linked += tuple(linked)
+
+    def _steps(self, span: Observation, agent: str, inside: list[Draft]) -> list[Draft]:
+        """The outermost steps of a span, from those of its children."""
         if span.role == "node" and span.relayed:
-            _add_signals(span.relayed, steps)
-            steps = steps or list(_results_of(span))
-            drafts |= {each.id: each for each in steps}
-        if draft := _draft(span, agent, steps, speakers):
-            # Span ids are unique only within a trace.
-            draft.id = span.key if span.id in drafts else span.id
-            drafts[draft.id] = draft
-            steps = [*steps, draft] if span.role == "model" else [draft]
-        if steps and span.key in tied:
-            ends[span.key] = min(steps, key=order), max(steps, key=order)
-        if len(steps) > len(inside[parent]):  # so that a deep tree is not copied at each level
-            steps, inside[parent] = inside[parent], steps
-        inside[parent] += steps
-    for span in linking:
-        if span.key in ends:
-            ends[span.key][0].linked += [ends[key][1] for key in span.links if key in ends]
-    return list(drafts.values())
+            _add_signals(span.relayed, inside)
+            if not inside:
+                inside = list(_results_of(span))
+                self._drafts |= {each.id: each for each in inside}
+        if (draft := _draft(span, agent, inside, self._speakers)) is None:
+            return inside
+        # Span ids are unique only within a trace.
+        draft.id = span.key if span.id in self._drafts else span.id
+        self._drafts[draft.id] = draft
+        return [*inside, draft] if span.role == "model" else [draft]
+
+
+def _ids_differ(spans: Sequence[Observation]) -> bool:
+    return len({span.id for span in spans}) == len(spans)
 
 
 def _results_of(node: Observation) -> Iterator[Draft]:
@@ -89,7 +125,8 @@ def _draft(
         draft.ended_ns = min([span.ended_ns, *(each.started_ns for each in inside)])
     elif inside:
         last = max(inside, key=order)
-        draft.enclosed = [last] if last.message.kind != "tool" else sorted(inside, key=order)
+        awaited = [last] if last.message.kind != "tool" else sorted(inside, key=order)
+        draft.enclosed = tuple(each.id for each in awaited)
     return draft
 
 

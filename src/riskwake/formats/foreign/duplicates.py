@@ -12,9 +12,11 @@ _MAX_AT_ONCE = 64
 def without_duplicates(drafts: Sequence[Draft]) -> list[Draft]:
     """The outer record stands, with what only the inner one knew."""
     calls = [(draft.span, draft) for draft in drafts if draft.span and draft.span.tracer]
+    if len({span.tracer for span, _ in calls}) < 2:
+        return list(drafts)
     calls.sort(key=lambda pair: (pair[0].started_ns, -pair[0].ended_ns, pair[1].id))
     under_way: deque[tuple[Observation, Draft, set[int]]] = deque(maxlen=_MAX_AT_ONCE)
-    kept_as: dict[Draft, Draft] = {}
+    kept_as: dict[str, str] = {}
     for span, draft in calls:
         while under_way and under_way[0][0].ended_ns < span.started_ns:
             under_way.popleft()
@@ -23,14 +25,14 @@ def without_duplicates(drafts: Sequence[Draft]) -> list[Draft]:
                 tracers.add(span.tracer)
                 standing.message = standing.message.completed_by(draft.message)
                 standing.agent = draft.agent if span.agent else standing.agent
-                kept_as[draft] = standing
+                kept_as[draft.id] = standing.id
                 break
         else:
             under_way.append((span, draft, {span.tracer}))
     for draft in drafts if kept_as else ():
-        draft.linked = [kept_as.get(each, each) for each in draft.linked]
-        draft.enclosed = [kept_as.get(each, each) for each in draft.enclosed]
-    return [draft for draft in drafts if draft not in kept_as]
+        draft.linked = tuple(kept_as.get(each, each) for each in draft.linked)
+        draft.enclosed = tuple(kept_as.get(each, each) for each in draft.enclosed)
+    return [draft for draft in drafts if draft.id not in kept_as]
 
 
 def is_same_call(outer: Observation, inner: Observation) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from riskwake.engine.broadcast import MAX_NEW_MESSAGES, Broadcast
 from riskwake.formats.dialects.calls import call_fingerprint, fingerprint
-from riskwake.formats.foreign.draft import Draft, is_same, order
+from riskwake.formats.foreign.draft import Draft, gist, order
 from riskwake.model.step import Edge, Step, ToolCall
 
 _QUOTED_CHARACTERS = 120
@@ -20,18 +20,18 @@ class Connector:
 
     def connect(self, drafts: Sequence[Draft], task: str | None) -> list[Step]:
         history, declared = self._history, any(draft.linked for draft in drafts)
-        grew = len(drafts) >= len(history.drafts) and all(map(is_same, history.drafts, drafts))
+        made, gists = len(history.gists), list(map(gist, drafts))
+        grew = gists[:made] == history.gists
         if not grew or (history.task, history.declared) != (task, declared):
             history = self._history = _History(task, declared=declared)
-        for draft in drafts[len(history.drafts) :]:
-            history.steps.append(history.add(draft))
-            history.drafts.append(draft)
+        history.steps += map(history.add, drafts[len(history.gists) :])
+        history.gists = gists
         return list(history.steps)
 
 
 class _History:
     def __init__(self, task: str | None, *, declared: bool) -> None:
-        self.drafts: list[Draft] = []
+        self.gists: Sequence[object] = []
         self.steps: list[Step] = []
         self.task = task
         self.declared = declared  # an app that links its steps means it where it does not
@@ -52,7 +52,7 @@ class _History:
         seen = self._seen(draft)
         edges = _edges("declared", draft.linked) if draft.linked else []
         if caller:
-            edges += _edges("call", [caller])
+            edges += _edges("call", [caller.id])
         if not edges and message.kind != "user":
             edges = _edges("prompt", self._new(draft, seen))
             if message.input and not repeats:
@@ -104,16 +104,16 @@ class _History:
             found.update(self._results[caller])
         return found
 
-    def _new(self, draft: Draft, seen: set[Draft]) -> list[Draft]:
+    def _new(self, draft: Draft, seen: set[Draft]) -> list[str]:
         """What it had seen before reaches it through its own last turn."""
         own, seen_before = self._last_turn.get(draft.agent, (None, set()))
         if own is not None and own in seen:
             seen = (seen - seen_before) | {own}
-        return sorted(seen, key=order)[-MAX_NEW_MESSAGES:]
+        return [each.id for each in sorted(seen, key=order)[-MAX_NEW_MESSAGES:]]
 
-    def _quoted(self, given: str) -> list[Draft]:
+    def _quoted(self, given: str) -> list[str]:
         openings = (
-            (each, (each.message.content or "")[:_QUOTED_CHARACTERS].strip())
+            (each.id, (each.message.content or "")[:_QUOTED_CHARACTERS].strip())
             for each in self._recent
         )
         return [each for each, text in openings if len(text) >= _SHORTEST_QUOTE and text in given]
@@ -149,5 +149,5 @@ class _History:
             self._last_turn[draft.agent] = draft, seen
 
 
-def _edges(evidence: str, parents: Iterable[Draft]) -> list[Edge]:
-    return [Edge(parent=parent.id, evidence=evidence) for parent in parents]
+def _edges(evidence: str, parents: Iterable[str]) -> list[Edge]:
+    return [Edge(parent=parent, evidence=evidence) for parent in parents]

@@ -12,7 +12,8 @@ def with_quoted_results(drafts: Sequence[Draft]) -> list[Draft]:
     """Also ends a streamed reply where the first of its tools began."""
     if not any(draft.message.tool_calls for draft in drafts):
         return list(drafts)
-    tools = sorted((d for d in drafts if d.message.kind == "tool"), key=lambda d: d.started_ns)
+    tools = [draft for draft in drafts if draft.message.kind == "tool"]
+    tools.sort(key=lambda tool: (tool.started_ns, -tool.ended_ns, tool.id))
     starts = [tool.started_ns for tool in tools]
 
     def between(start: int, end: int) -> list[Draft]:

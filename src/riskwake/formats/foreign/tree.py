@@ -1,7 +1,7 @@
 """A run's spans in their tree, each with the agent in whose turn it is."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from riskwake.formats.dialects.observation import Message, Observation
@@ -27,28 +27,65 @@ def with_logs(spans: Sequence[Observation]) -> list[Observation]:
     return [_completed(span, logs.get(span.key, ())) for span in spans if span.role != "log"]
 
 
-def outermost_first(spans: Sequence[Observation]) -> Iterator[Placed]:
-    unvisited = {span.key for span in spans}
+def parents_of(spans: Sequence[Observation]) -> dict[str, str | None]:
+    """The key of each span's parent by its own, or None where that is not among them."""
+    parents: dict[str, str | None] = dict.fromkeys([span.key for span in spans])
     # Where a service on the way sent no spans, time tells whose turn the orphans were part of.
     silent = [s for s in spans if s.role == "agent" and s.message and s.message.content is None]
     silent = silent[:_MAX_ADOPTERS][::-1]
-    children: defaultdict[str, list[Observation]] = defaultdict(list)
-    roots: list[Observation] = []
     for span in spans:
-        parent_key = span.trace_id + span.parent_id
-        if span.parent_id and parent_key not in unvisited:
-            parent_key = next((each.key for each in silent if _encloses(each, span)), parent_key)
-        (children[parent_key] if parent_key in unvisited else roots).append(span)
-    for start in (*roots, *spans):  # the rest are left only if parents form a cycle
+        if (parent := span.trace_id + span.parent_id) in parents:
+            parents[span.key] = parent
+        elif silent and span.parent_id:
+            parents[span.key] = next((each.key for each in silent if _encloses(each, span)), None)
+    return parents
+
+
+def outermost_first(
+    spans: Sequence[Observation], parents: Mapping[str, str | None]
+) -> Iterator[Placed]:
+    children: defaultdict[str | None, list[Observation]] = defaultdict(list)
+    for span in spans:
+        children[parents[span.key]].append(span)
+    visited: set[str] = set()
+    for start in (*children[None], *spans):  # the rest are left only if parents form a cycle
+        if start.key in visited:
+            continue
         nameless = "agent" if start.app == "default" else start.app
         stack: list[tuple[Observation, str | None, str]] = [(start, None, nameless)]
         while stack:
             span, parent, agent = stack.pop()
-            if (key := span.key) in unvisited:
-                unvisited.remove(key)
+            if (key := span.key) not in visited:
+                visited.add(key)
                 agent = span.agent or agent
                 yield Placed(span, parent, agent)
-                stack += [(child, key, agent) for child in children.get(key, ())]
+                if key in children:
+                    stack += [(child, key, agent) for child in children[key]]
+
+
+def newly_placed(
+    spans: Sequence[Observation], parents: Mapping[str, str | None], placed: Mapping[str, Placed]
+) -> list[Placed] | None:
+    """Outermost first: the spans that are not placed yet, and the tops of trees that they adopt.
+
+    A span ends after those inside it, and so usually comes after them. Where the new spans change
+    the inside of a tree that is placed, or whose turn it is, this gives None.
+    """
+    moved = []
+    for span in spans:
+        was, parent = placed.get(span.key), parents[span.key]
+        if was and was.span is not span and was.span != span:  # its logs have come
+            return None
+        if was is None or was.parent != parent:
+            if parent in placed or (was and was.parent):
+                return None
+            moved.append(span)
+    found = list(outermost_first(moved, parents))
+    for each in found:
+        key = each.span.key
+        if each.parent != parents[key] or each.agent != placed.get(key, each).agent:
+            return None
+    return found
 
 
 def _encloses(outer: Observation, inner: Observation) -> bool:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from riskwake.engine.engine import Engine
 from riskwake.formats.dialects.observation import Observation
 from riskwake.formats.foreign import assembly
-from riskwake.formats.foreign.edges import Connector
 from riskwake.model.assessment import Assessment
 from riskwake.model.events import AlarmRaised
 from riskwake.model.run import AgentSpec, Attempt, Run
@@ -40,7 +39,7 @@ class _Open:
 
     spans: dict[str, Observation]
     revision: int = 0
-    connector: Connector = field(default_factory=Connector)
+    assembler: assembly.Assembler = field(default_factory=assembly.Assembler)
     specs: dict[AgentSpec, str] = field(init=False)
     """The key of the span that holds each."""
     asked_ns: float = math.inf
@@ -113,8 +112,7 @@ class ForeignRuns:
     def _update(self, batch: Batch, due: list[tuple[RunState, _Open]], writes: _Writes) -> None:
         # One stage at a time for all the runs is quicker, as its code stays in the CPU's caches.
         assembled = [
-            assembly.assemble(state.run_id, held.spans.values(), held.connector)
-            for state, held in due
+            held.assembler.assemble(state.run_id, held.spans.values()) for state, held in due
         ]
         active = self._profiles.active()
         for (state, held), (run, steps) in zip(due, assembled, strict=True):
