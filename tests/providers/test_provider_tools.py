@@ -19,6 +19,7 @@ from graphs import (
     run,
 )
 from langchain_core.messages import AIMessage
+from langchain_google_genai import ChatGoogleGenerativeAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import MessagesState
 from provider_wires import Refused
@@ -180,6 +181,13 @@ def test_logprobs_are_not_promised_where_langchain_drops_them():
     assert adapter.examine(app).models == {"gpt-4o": False}
 
 
+needs_interactions = pytest.mark.skipif(
+    "use_previous_interaction_id" not in ChatGoogleGenerativeAI.model_fields,
+    reason="this langchain-google-genai has no Interactions API",
+)
+
+
+@needs_interactions
 def test_nor_does_geminis_chain_keep_the_correction_or_the_withdrawn_reply():
     model, mock = provider(
         "Gemini Interactions", searching(0), VARIANTS, use_previous_interaction_id=True
@@ -192,6 +200,7 @@ def test_nor_does_geminis_chain_keep_the_correction_or_the_withdrawn_reply():
     assert (kept.count("right"), "wrong" in kept, REASON in kept) == (2, False, False)
 
 
+@needs_interactions
 def test_geminis_hosted_environment_is_an_effect():
     model, mock = provider("Gemini Interactions", searching(0), VARIANTS, environment="env_1")
     _, report = run(recovering(asking(model), last_reply_is_right), ASK)
