@@ -19,11 +19,15 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # whose tables cut long names short, and give each flag a <bool>
 )
 for name in (found.name for found in pkgutil.iter_modules(commands.__path__)):
     module = import_module(f"{commands.__name__}.{name}")
     command = name.removesuffix("_")  # `import` is a keyword
-    app.command(command.replace("_", "-"), epilog=module.EXAMPLES)(getattr(module, name))
+    examples = f"\b\n{module.EXAMPLES}"  # \b: do not wrap these lines
+    function = getattr(module, name)
+    summary = function.__doc__ and function.__doc__.partition("\n")[0]  # by default it is cut short
+    app.command(command.replace("_", "-"), epilog=examples, short_help=summary)(function)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,13 +1,11 @@
 """The options of a fit, which `fit` and `evaluate` share."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from riskwake.cli.scorer_options import locating_option
 from riskwake.learn.fitting import DEFAULT_TREES, FitOptions
 from riskwake.model.errors import InputError
 from riskwake.model.label import Origin
@@ -16,59 +14,57 @@ from riskwake.model.risk_profile import DEFAULT_FALSE_ALARMS, RiskProfile, Signa
 if TYPE_CHECKING:
     from riskwake.locate.scoring import StepScorer
 
-_risk_option = partial(typer.Option, rich_help_panel="Risk")
-
 
 @dataclass(frozen=True)
 class FitFlags:
     signal: Annotated[
-        Signal | None, _risk_option(help="The signal to prefer where a step has several.")
+        Signal | None, typer.Option(help="The signal to prefer where a step has several.")
     ] = None
     normalise_acceptance: Annotated[
-        bool, _risk_option("--normalise-acceptance", help="Make each step's acceptances sum to 1.")
+        bool, typer.Option("--normalise-acceptance", help="Make each step's acceptances sum to 1.")
     ] = False
     estimate_acceptance: Annotated[
         bool,
-        _risk_option(
+        typer.Option(
             "--estimate-acceptance",
             help="Where none is reported, use how much of a parent the step reused.",
         ),
     ] = False
     encoder: Annotated[
         str | None,
-        _risk_option(
+        typer.Option(
             metavar="MODEL",
             help="A transformers model or folder, for RUPA's similarity and IE-Prop.",
         ),
     ] = None
     false_alarms: Annotated[
         float | None,
-        _risk_option(
+        typer.Option(
             help="The share of good runs that may raise the alarm; with no outcomes, of all runs.",
             show_default=str(DEFAULT_FALSE_ALARMS),
         ),
     ] = None
     oracle_supervision: Annotated[
         bool,
-        _risk_option(
+        typer.Option(
             "--oracle-supervision", help="Also train IE-Prop with its senders' true labels."
         ),
     ] = False
     trees: Annotated[
         int,
-        _risk_option(
+        typer.Option(
             min=0, max=2_000, help="In each forest. Fewer make a smaller, faster profile."
         ),
     ] = DEFAULT_TREES
     calibrate_on: Annotated[
         Origin | None,
-        locating_option(
+        typer.Option(
             help="Whose labels calibrate. Injected and model-made ones do only if named here."
         ),
     ] = None
     fine_tune: Annotated[
         str | None,
-        locating_option(
+        typer.Option(
             metavar="MODEL", help="Fine-tune this transformers model or folder as the step scorer."
         ),
     ] = None

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Files = Annotated[
     list[Path],
     typer.Argument(
-        metavar="FILE...", help="Run or span files, plain or gzipped; - is standard input."
+        metavar="FILE", help="Run or span files, plain or gzipped; - is standard input."
     ),
 ]
 ProfilePath = Annotated[

@@ -1,7 +1,6 @@
 """The options that describe a reviewer, which `review` and `serve` share."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -12,32 +11,30 @@ from riskwake.review import defaults
 if TYPE_CHECKING:
     from riskwake.review.reviewer import Reviewer
 
-reviewer_option = partial(typer.Option, rich_help_panel="Reviewer")
-
 
 @dataclass(frozen=True)
 class ReviewerFlags:
     judge_url: Annotated[
         str | None,
-        reviewer_option(
+        typer.Option(
             envvar="RISKWAKE_JUDGE_URL",
             help="An OpenAI-compatible base URL. Its key is read from RISKWAKE_JUDGE_API_KEY.",
         ),
     ] = None
     judge_model: Annotated[
-        str | None, reviewer_option(envvar="RISKWAKE_JUDGE_MODEL", help="The model's name there.")
+        str | None, typer.Option(envvar="RISKWAKE_JUDGE_MODEL", help="The model's name there.")
     ] = None
     judge_context_tokens: Annotated[
-        int, reviewer_option(help="The tokens that one request may take. Longer runs are cut.")
+        int, typer.Option(help="The tokens that one request may take. Longer runs are cut.")
     ] = defaults.CONTEXT_TOKENS
-    judge_timeout: Annotated[
-        float, reviewer_option(help="The seconds that one review may take.")
-    ] = defaults.TIMEOUT
+    judge_timeout: Annotated[float, typer.Option(help="The seconds that one review may take.")] = (
+        defaults.TIMEOUT
+    )
     rubric: Annotated[
-        str | None, reviewer_option(help="Your rules for a good run, in plain words.")
+        str | None, typer.Option(help="Your rules for a good run, in plain words.")
     ] = None
     review_threshold: Annotated[
-        float, reviewer_option(help="The `failure` from which a run counts as failed.")
+        float, typer.Option(help="The `failure` from which a run counts as failed.")
     ] = defaults.THRESHOLD
 
     def load(self, **settings: Any) -> "Reviewer":
@@ -59,13 +56,13 @@ class ReviewerFlags:
 @dataclass(frozen=True)
 class ReviewSampleFlags:
     review_share: Annotated[
-        float, reviewer_option(help="The share of foreign runs that is drawn at random.")
+        float, typer.Option(help="The share of foreign runs that is drawn at random.")
     ] = defaults.SHARE
     review_riskiest: Annotated[
-        float, reviewer_option(help="The share, riskiest first, that is reviewed as well.")
+        float, typer.Option(help="The share, riskiest first, that is reviewed as well.")
     ] = defaults.RISKIEST
     review_hourly_tokens: Annotated[
-        int, reviewer_option(help="What all replicas together may spend in any hour.")
+        int, typer.Option(help="What all replicas together may spend in any hour.")
     ] = defaults.HOURLY_TOKENS
 
     def load(self, flags: ReviewerFlags) -> "Reviewer | None":

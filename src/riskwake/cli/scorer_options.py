@@ -3,7 +3,6 @@
 import os
 import sys
 from dataclasses import dataclass
-from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,12 +15,10 @@ from riskwake.model.errors import InputError
 if TYPE_CHECKING:
     from riskwake.locate.scoring import StepScorer
 
-locating_option = partial(typer.Option, rich_help_panel="Locating")
-_judge_option = partial(typer.Option, rich_help_panel="Judge")
 
 Aggregator = Annotated[
     str,
-    locating_option(help="For lf, rf and twf: sum, max, logsumexp, sum-penalty or max-penalty."),
+    typer.Option(help="For lf, rf and twf: sum, max, logsumexp, sum-penalty or max-penalty."),
 ]
 
 
@@ -30,23 +27,23 @@ class ScorerFlags:
     """Each `--judge-NAME` is the argument NAME of `Judge`."""
 
     scorer: Annotated[
-        str | None, locating_option(help="judge, four-role-judge, or your own as module:name.")
+        str | None, typer.Option(help="judge, four-role-judge, or your own as module:name.")
     ] = None
     judge_url: Annotated[
         str | None,
-        _judge_option(
+        typer.Option(
             help="An OpenAI-compatible base URL. Its key is read from RISKWAKE_JUDGE_API_KEY."
         ),
     ] = None
-    judge_model: Annotated[str | None, _judge_option(help="The model's name there.")] = None
+    judge_model: Annotated[str | None, typer.Option(help="The model's name there.")] = None
     judge_context_tokens: Annotated[
-        int, _judge_option(help="The tokens that one request may take.")
+        int, typer.Option(help="The tokens that one request may take.")
     ] = defaults.JUDGE_CONTEXT_TOKENS
     judge_token_budget: Annotated[
-        int, _judge_option(min=0, help="The tokens that this command may spend.")
+        int, typer.Option(min=0, help="The tokens that this command may spend.")
     ] = defaults.JUDGE_TOKEN_BUDGET
     judge_cache: Annotated[
-        Path | None, _judge_option(help="A folder that keeps replies between commands.")
+        Path | None, typer.Option(help="A folder that keeps replies between commands.")
     ] = None
 
     def load(self) -> "StepScorer | None":

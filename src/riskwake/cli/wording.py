@@ -57,7 +57,7 @@ def standing(run: Run) -> Text:
     if run.status != "ended":
         return Text(run.status, "yellow")
     if run.recovered and run.outcome and run.outcome.success:
-        return _attributed(Text("recovered", "green"), run.outcome)
+        return _attributed(Text("repaired", "green"), run.outcome)
     return verdict(run.outcome)
 
 

@@ -42,7 +42,8 @@ def health(service: Served) -> dict[str, str]:
 
 
 @operations.get("/metrics", dependencies=[needs("read")], response_class=Response)
-def metrics(request: Request) -> Response:
+def metrics(request: Request, service: Served) -> Response:
+    service.scraped = True
     encode, media_type = choose_encoder(request.headers.get("accept", ""))
     return Response(encode(REGISTRY), headers={"content-type": media_type})
 

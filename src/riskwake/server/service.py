@@ -31,6 +31,8 @@ OUTBOX = Gauge("riskwake_outbox_alerts", "Alerts that wait to be delivered.")
 class Service:
     def __init__(self, settings: ServerSettings) -> None:
         self.settings = settings
+        self.scraped = False
+        """Somebody has read /metrics, and so would miss the runs that it does not count."""
         # A worker that freezes must lose its locks by the time that it loses its entries.
         idle_seconds = settings.claim_seconds if settings.role else None
         self.store = Store(settings.store, idle_seconds=idle_seconds)
@@ -85,7 +87,7 @@ class Service:
         for app in self.store.catalogue.apps():
             calibration.measure(self.store, app, self.profile_in_use(app))
             recovery.measure(self.store, app)
-            if self.store.catalogue.writes_directly(app):
+            if self.scraped and self.store.catalogue.writes_directly(app):
                 warn_once(
                     f"the newest run of {app!r} was imported, or stored by the app itself, so "
                     "/metrics here does not count it; an app sends its runs here with "

@@ -186,7 +186,7 @@ def test_show_draws_each_attempt(node, cli):
     loud = sure("[bold]\x1b[2Jhi")
     _, report = run(recovering(chain(node("a", loud), node("b", faulty()))))
     riskwake.flush()
-    assert "recovered" in cli("runs").out
+    assert "repaired" in cli("runs").out
     shown = cli("show", report.run_id[:6]).out
     for part in (
         "the total is wrong",

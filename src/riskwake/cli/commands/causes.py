@@ -17,9 +17,7 @@ if TYPE_CHECKING:
     from riskwake.store.causes import Breakdown, Totals
 
 EXAMPLES = """Examples:
-
 riskwake causes --app support
-
 riskwake causes --app support --since 24h --by metadata.release --json"""
 
 

@@ -11,9 +11,7 @@ from riskwake.model.errors import InputError
 from riskwake.util.environment import setting
 
 EXAMPLES = """Examples:
-
 riskwake dead-letters --broker redis://valkey:6379
-
 riskwake dead-letters --replay"""
 
 

@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from riskwake.monitor.settings import Settings
 
 EXAMPLES = """Examples:
-
 riskwake doctor my_project.agent:app"""
 
 _OK, _WARN, _NOTE = "ok  ", "warn", "note"

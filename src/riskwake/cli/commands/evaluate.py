@@ -17,13 +17,9 @@ from riskwake.model.errors import InputError
 from riskwake.model.risk_profile import RiskProfile
 
 EXAMPLES = """Examples:
-
 riskwake evaluate labelled.jsonl
-
 riskwake evaluate labelled.jsonl --alpha 0.1 --json --plots plots/
-
 riskwake evaluate this-week.jsonl --profile profile/
-
 riskwake export --app support | riskwake evaluate -"""
 
 _ALPHAS = (0.1, 0.2, 0.3)

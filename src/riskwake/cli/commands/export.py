@@ -9,9 +9,7 @@ from riskwake.cli.run_output import Out, write_runs
 from riskwake.model.errors import InputError
 
 EXAMPLES = """Examples:
-
 riskwake export --app support --out runs.jsonl.gz
-
 riskwake export --failed | riskwake locate -"""
 
 

@@ -19,11 +19,8 @@ from riskwake.model.fit_report import FitReport
 from riskwake.model.risk_profile import RiskProfile
 
 EXAMPLES = """Examples:
-
 riskwake fit labelled.jsonl --out profile/
-
 riskwake fit labelled.jsonl --out profile/ --false-alarms 0.05
-
 riskwake fit --app support"""
 
 
@@ -31,7 +28,7 @@ riskwake fit --app support"""
 def fit(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE]...", help="Run or span files; - is standard input."),
+        typer.Argument(metavar="FILE", help="Run or span files; - is standard input."),
     ] = None,
     out: Annotated[Path | None, typer.Option(help="The folder to write the profile to.")] = None,
     app: Annotated[

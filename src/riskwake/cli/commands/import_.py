@@ -23,9 +23,7 @@ if TYPE_CHECKING:
     from riskwake.formats.scores import Scores
 
 EXAMPLES = """Examples:
-
 riskwake import traces.jsonl --scores scores.csv --failed-if "correctness < 0.5" --out runs.jsonl
-
 riskwake import chats/*.json --app support --store .riskwake/runs.db"""
 
 
@@ -33,7 +31,7 @@ def import_(
     files: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="FILE...",
+            metavar="FILE",
             help="Spans, tracing tools' exports, chat logs, trajectories or run files.",
         ),
     ] = None,

@@ -14,9 +14,7 @@ from riskwake.locate.defaults import AGGREGATOR, METHOD, METHODS
 from riskwake.model.suspects import DEFAULT_ALPHA
 
 EXAMPLES = """Examples:
-
 riskwake locate failed.jsonl
-
 riskwake locate failed.jsonl --profile profile/ --alpha 0.1 --json"""
 
 

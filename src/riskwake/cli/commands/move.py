@@ -10,7 +10,6 @@ from riskwake.model.errors import InputError
 from riskwake.store.location import store_url
 
 EXAMPLES = """Examples:
-
 riskwake move --to postgresql://riskwake@db/riskwake"""
 
 

@@ -16,11 +16,8 @@ from riskwake.model.fit_report import FitReport
 from riskwake.store.location import store_url
 
 EXAMPLES = """Examples:
-
 riskwake profiles --app support
-
 riskwake profiles --app support --activate 3f9a
-
 riskwake profiles --app support --restore"""
 
 

@@ -8,19 +8,15 @@ import typer
 
 from riskwake.cli.option_groups import with_option_groups
 from riskwake.cli.options import AsJson, StoreUrl, existing_store
-from riskwake.cli.reviewer_options import ReviewerFlags, reviewer_option
+from riskwake.cli.reviewer_options import ReviewerFlags
 from riskwake.cli.run_output import write_runs
 from riskwake.locate.defaults import JUDGE_TOKEN_BUDGET
 from riskwake.util.arguments import require
 
 EXAMPLES = """Examples:
-
 riskwake review runs.jsonl --judge-url http://localhost:8000/v1 --judge-model qwen --out done.jsonl
-
 riskwake review --app support --share 0.2 --judge-url https://api.openai.com/v1 --judge-model gpt-5
-
 riskwake review runs.jsonl --judge-model gpt-5 --requests batch.jsonl
-
 riskwake review runs.jsonl --judge-model gpt-5 --replies batch-output.jsonl --json"""
 
 
@@ -28,7 +24,7 @@ riskwake review runs.jsonl --judge-model gpt-5 --replies batch-output.jsonl --js
 def review(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE]...", help="Run or span files. Or give --app."),
+        typer.Argument(metavar="FILE", help="Run or span files. Or give --app."),
     ] = None,
     app: Annotated[
         str | None, typer.Option(help="Review this app's stored runs, and store the reviews.")
@@ -51,13 +47,13 @@ def review(
     ] = False,
     as_json: AsJson = False,
     judge_token_budget: Annotated[
-        int, reviewer_option(min=0, help="The tokens that this command may spend.")
+        int, typer.Option(min=0, help="The tokens that this command may spend.")
     ] = JUDGE_TOKEN_BUDGET,
     judge_cache: Annotated[
-        Path, reviewer_option(help="A folder that keeps replies, so that the command resumes.")
+        Path, typer.Option(help="A folder that keeps replies, so that the command resumes.")
     ] = Path(".riskwake-replies"),
     judge_concurrency: Annotated[
-        int, reviewer_option(min=1, max=64, help="The requests that are under way at once.")
+        int, typer.Option(min=1, max=64, help="The requests that are under way at once.")
     ] = 4,
     *,
     flags: ReviewerFlags,

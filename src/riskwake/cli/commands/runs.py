@@ -17,11 +17,8 @@ from riskwake.model.recovery_result import recovery_result
 from riskwake.model.run import Run
 
 EXAMPLES = """Examples:
-
 riskwake runs
-
 riskwake runs --app support --failed --limit 100
-
 riskwake runs --metadata release=b"""
 
 

@@ -8,9 +8,7 @@ from riskwake.cli.wording import alarm_name
 from riskwake.model.assessment import summarise
 
 EXAMPLES = """Examples:
-
 riskwake score runs.jsonl
-
 riskwake score runs.jsonl.gz --profile profile/ --json"""
 
 

@@ -21,13 +21,9 @@ if TYPE_CHECKING:
     from riskwake.pipeline.alerts.destinations import Destination
 
 EXAMPLES = """Examples:
-
 riskwake serve
-
 riskwake serve --store postgresql://riskwake@db/riskwake --host 0.0.0.0 --retain-days 30
-
 riskwake serve --role worker --broker redis://valkey:6379 --store postgresql://riskwake@db/riskwake
-
 Tokens and alerts' destinations are set in the environment: see docs/server.md."""
 
 

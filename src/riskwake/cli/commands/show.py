@@ -23,9 +23,7 @@ from riskwake.model.run import Attempt, Rollback
 from riskwake.model.step import Step
 
 EXAMPLES = """Examples:
-
 riskwake show 3f9a
-
 riskwake show 3f9a --store sqlite:///runs.db --json"""
 
 _DECISIONS = {
