@@ -86,10 +86,6 @@ def manager_name(team: BaseGroupChat) -> str:
     return team._group_chat_manager_name
 
 
-def participants(team: BaseGroupChat) -> list[Any]:
-    return team._participants
-
-
 def termination(team: BaseGroupChat) -> TerminationCondition | None:
     return team._termination_condition
 
