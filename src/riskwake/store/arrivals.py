@@ -13,7 +13,7 @@ from riskwake.model.label import Label
 from riskwake.model.review import Review, Selection
 from riskwake.model.run import Outcome, Run
 from riskwake.model.step import Step
-from riskwake.store import lookup, reused_ids, review_rows, rows
+from riskwake.store import lookup, profiles, reused_ids, review_rows, rows
 from riskwake.store.database import among, delete_among, execute_each, lock, select_among, upsert
 from riskwake.store.outbox import Posting
 from riskwake.store.schema import arrivals, feedback, labels, runs, spans, steps, traces
@@ -92,6 +92,9 @@ class Arrivals:
         for run_id in rows.drop_answered_feedback(self._connection, stated):
             states[run_id].feedback = None
 
+    def active_profiles(self) -> dict[str, str]:
+        return profiles.active(self._connection)
+
     def run_states(self, run_ids: Collection[str]) -> dict[str, RunState]:
         found = {run_id: RunState(run_id) for run_id in run_ids}
         connection = self._connection
@@ -105,7 +108,7 @@ class Arrivals:
         for run_id, waiting, touched_ns, body in select_among(
             connection, arrivals.c.run_id, found, *columns
         ):
-            found[run_id].waiting, found[run_id].touched_ns = waiting, touched_ns
+            found[run_id].waiting, found[run_id].touched_ns = bool(waiting), touched_ns
             found[run_id].progress = Progress.model_validate_json(body)
         return found
 

@@ -1,8 +1,8 @@
 """Transactions on either database, and the little SQL that they need spelled by hand."""
 
+import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -13,6 +13,7 @@ from riskwake.store.forking import gate
 from riskwake.store.location import is_postgresql, sqlite_path
 
 _PARAMETERS_AT_ONCE = 5000
+_FULL_LOCKED_OR_READ_ONLY = sa.exc.OperationalError, sa.exc.InternalError, sqlite3.OperationalError
 
 
 class Database:
@@ -55,7 +56,7 @@ class Database:
                     if self.idle_seconds and not is_sqlite(connection):
                         postgresql.limit_idleness(connection, self.idle_seconds)
                     yield connection
-            except (sa.exc.OperationalError, sa.exc.InternalError):  # full, locked or read-only
+            except _FULL_LOCKED_OR_READ_ONLY:
                 self.write_failed = True
                 raise
 
@@ -69,7 +70,7 @@ class Database:
     def _naming_errors(self) -> Iterator[None]:
         try:
             yield
-        except (sa.exc.SQLAlchemyError, OSError, StoreError) as error:
+        except (sa.exc.SQLAlchemyError, sqlite3.Error, OSError, StoreError) as error:
             # PostgreSQL's further lines quote the row, and so its text.
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise StoreError(f"store {self.name}: {cause}") from error
@@ -101,7 +102,7 @@ def execute_each(
     connection: sa.Connection, statement: sa.Executable, rows: Sequence[dict[str, Any]]
 ) -> None:
     if rows and is_sqlite(connection) and isinstance(statement, sa.TextClause):
-        connection.exec_driver_sql(statement.text, list(rows))  # SQLite reads `:name` itself
+        sqlite.driver(connection).executemany(statement.text, rows)  # which reads `:name` itself
     elif rows:
         connection.execute(statement, rows)
 
@@ -120,25 +121,28 @@ def _parts(values: Collection[str]) -> Iterator[list[str]]:
 def select_among(
     connection: sa.Connection, key: sa.Column[Any], values: Collection[str], *columns: Any
 ) -> list[Any]:
-    """The rows of `key` and `columns` whose key is one of the values."""
-    query = _select_among(key, *columns)
-    return [row for part in _parts(values) for row in connection.execute(query, {"among": part})]
+    """Tuples of `key` and `columns`, where it is one of the values. A boolean may be 0 or 1."""
+    names = ", ".join([column.name for column in (key, *columns)])
+    return _execute_among(connection, f"SELECT {names} FROM {key.table.name}", key, values)
 
 
 def delete_among(connection: sa.Connection, key: sa.Column[Any], values: Collection[str]) -> None:
+    _execute_among(connection, f"DELETE FROM {key.table.name}", key, values)
+
+
+def _execute_among(
+    connection: sa.Connection, statement: str, key: sa.Column[Any], values: Collection[str]
+) -> list[Any]:
+    found: list[Any] = []
     for part in _parts(values):
-        connection.execute(_delete_among(key), {"among": part})
-
-
-@lru_cache(256)
-def _select_among(key: sa.Column[Any], *columns: Any) -> sa.Executable:
-    """Kept, since building a statement costs more than running it."""
-    return sa.select(key, *columns).where(key.in_(sa.bindparam("among", expanding=True)))
-
-
-@lru_cache(256)
-def _delete_among(key: sa.Column[Any]) -> sa.Executable:
-    return sa.delete(key.table).where(key.in_(sa.bindparam("among", expanding=True)))
+        if is_sqlite(connection):
+            text = f"{statement} WHERE {key.name} IN ({','.join('?' * len(part))})"
+            found += sqlite.driver(connection).execute(text, part)
+        else:
+            text = f"{statement} WHERE {key.name} IN ({','.join(['%s'] * len(part))})"
+            result = connection.exec_driver_sql(text, tuple(part))
+            found += result.all() if result.returns_rows else ()
+    return found
 
 
 def distinct(

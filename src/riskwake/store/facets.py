@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic_core import from_json
 
-from riskwake.model.assessment import Assessment
 from riskwake.model.recording import StoredRun
 from riskwake.model.run import Run
 from riskwake.store import blame
@@ -35,28 +35,28 @@ def write(
     load: Callable[[Run], StoredRun],
 ) -> None:
     """The runs have their feedback applied, and a start. Only those that failed are loaded."""
-    scored: dict[str, list[Assessment]] = defaultdict(list)
+    present: defaultdict[str, set[tuple[str, str]]] = defaultdict(set)
+    alarmed = set()
     over = {run.id for run in changed if run.status in ("ended", "abandoned")}
     for run_id, body in select_among(connection, steps.c.run_id, over, steps.c.assessment):
-        scored[run_id].append(Assessment.model_validate_json(body))
+        scores = from_json(body)  # an Assessment, which need not be validated again for this
+        if scores["kind"] != "user":
+            present[run_id].add((scores["kind"], storable(scores["agent"])))
+        if scores.get("alarm") and not scores.get("unusual"):
+            alarmed.add(run_id)
     rows = []
     for run in changed:
         metadata = {of_metadata(*pair) for pair in run.metadata.items()}
         if run.id not in over:
             rows += _rows(run.replace(started_ns=None), metadata)
             continue
-        own, present = {ALL, *metadata}, _present(scored[run.id])
-        alarmed = any(scores.alarm and not scores.unusual for scores in scored[run.id])
-        if failure := blame.failure_of(run, alarmed=alarmed):
+        own = {ALL, *metadata}
+        if failure := blame.failure_of(run, alarmed=run.id in alarmed):
             causes = blame.causes_of(load(run), failure.attempt)
             own |= {(facet, storable(value)) for facet, value in causes}
-        rows += _rows(run, own, failure) + _rows(run, present - own)
+        rows += _rows(run, own, failure) + _rows(run, present[run.id] - own)
     delete_among(connection, facets.c.run_id, [run.id for run in changed])
     execute_each(connection, _WRITE, rows)
-
-
-def _present(scored: Sequence[Assessment]) -> set[tuple[str, str]]:
-    return {(scores.kind, storable(scores.agent)) for scores in scored if scores.kind != "user"}
 
 
 def _rows(

@@ -7,6 +7,12 @@ import sqlalchemy as sa
 from riskwake.store.database import among, select_among
 from riskwake.store.schema import external_ids, runs, traces
 
+_NAMED = (
+    sa.select(external_ids.c.id, external_ids.c.run_id)
+    .join(runs, runs.c.id == external_ids.c.run_id)
+    .order_by(runs.c.started_ns)
+)
+
 
 def resolve(connection: sa.Connection, run_id: str) -> str:
     """The run's own id. A name that no run has yet is returned as it is."""
@@ -18,14 +24,9 @@ def owners(connection: sa.Connection, names: Collection[str]) -> dict[str, str]:
 
     Of several runs with one external id, as in one trace, it is the newest.
     """
-    query = (
-        sa.select(external_ids.c.id, external_ids.c.run_id)
-        .join(runs, runs.c.id == external_ids.c.run_id)
-        .order_by(runs.c.started_ns)
-    )
     found: dict[str, str] = {}
     for part in among(external_ids.c.id, names):
-        found |= {row.id: row.run_id for row in connection.execute(query.where(part))}
+        found |= {row.id: row.run_id for row in connection.execute(_NAMED.where(part))}
     found |= dict(select_among(connection, traces.c.id, names, traces.c.run_id))
     return found | {run_id: run_id for (run_id,) in select_among(connection, runs.c.id, names)}
 

@@ -15,6 +15,7 @@ from riskwake.store.versions import require_version, version_of
 
 _WRITE_PROFILE = upsert(profiles)
 _WRITE_FIT = upsert(fits, "fitted_ns", "body")
+_ACTIVATIONS = sa.select(activations.c.app, activations.c.profile_id).order_by(activations.c.id)
 
 
 class Profiles:
@@ -85,9 +86,12 @@ class Profiles:
 
     def active(self) -> dict[str, str]:
         """Profile ids by app."""
-        query = sa.select(activations.c.app, activations.c.profile_id).order_by(activations.c.id)
         with self._database.reading() as connection:
-            return {row.app: row.profile_id for row in connection.execute(query)}
+            return active(connection)
+
+
+def active(connection: sa.Connection) -> dict[str, str]:
+    return {row.app: row.profile_id for row in connection.execute(_ACTIVATIONS)}
 
 
 def _claim(connection: sa.Connection, app: str, expected: str | None) -> None:

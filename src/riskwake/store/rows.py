@@ -35,6 +35,8 @@ _WRITE_RUN = upsert(
 _WRITE_STEP = upsert(steps, "assessment")  # of two steps with one id, the first stands
 _WRITE_FEEDBACK = upsert(feedback, "success", "given_ns", "body")
 _WRITE_EXTERNAL_ID = upsert(external_ids)
+_WRITE_LABEL = labels.insert()
+_PAUSED = sa.text("status = 'paused'")
 
 
 def write_runs(connection: sa.Connection, changed: Sequence[Run]) -> None:
@@ -51,8 +53,9 @@ def write_runs(connection: sa.Connection, changed: Sequence[Run]) -> None:
 
 def refresh(connection: sa.Connection, ids: Collection[str]) -> None:
     """Derives these runs' columns and facets anew, after feedback, a label or a review."""
-    found = select_among(connection, runs.c.id, ids, runs.c.body, runs.c.started_ns)
-    _write(connection, [read_run(row.body) for row in found], {r.id: r.started_ns for r in found})
+    if found := select_among(connection, runs.c.id, ids, runs.c.body, runs.c.started_ns):
+        starts = {run_id: started_ns for run_id, _, started_ns in found}
+        _write(connection, [read_run(body) for _, body, _ in found], starts)
 
 
 def abandon(connection: sa.Connection, bodies: Iterable[str]) -> None:
@@ -80,7 +83,7 @@ def write_steps(connection: sa.Connection, scored: Sequence[tuple[str, Step, Ass
 
 def write_labels(connection: sa.Connection, labelled: Sequence[tuple[str, Label]]) -> None:
     rows = [{"run_id": run_id, **label.model_dump()} for run_id, label in labelled]
-    execute_each(connection, labels.insert(), rows)
+    execute_each(connection, _WRITE_LABEL, rows)
 
 
 def write_feedback(
@@ -170,9 +173,8 @@ def _abandon_passed_over(connection: sa.Connection, changed: Sequence[Run]) -> N
     stopped = [run for run in changed if run.conversation_id and run.status != "running"]
     stopped.sort(key=lambda run: run.started_ns or 0)
     began = {(run.app, run.conversation_id): run.started_ns or 0 for run in stopped}
-    paused = sa.select(runs.c.body).where(sa.text("status = 'paused'"))
     for part in among(runs.c.conversation_id, {conversation or "" for _, conversation in began}):
-        for body in connection.scalars(paused.where(part)).all():
+        for body in connection.scalars(sa.select(runs.c.body).where(_PAUSED, part)).all():
             run = read_run(body)
             if run.ended_ns and run.ended_ns < began.get((run.app, run.conversation_id), 0):
                 abandon(connection, [body])

@@ -3,6 +3,7 @@
 import sqlite3
 import time
 from pathlib import Path
+from typing import cast
 
 import sqlalchemy as sa
 
@@ -26,6 +27,11 @@ def connect(path: Path) -> sa.Engine:
     sa.event.listen(engine, "connect", _configure)
     sa.event.listen(engine, "begin", _begin)
     return engine
+
+
+def driver(connection: sa.Connection) -> sqlite3.Connection:
+    """For the statements of every write, on which SQLAlchemy spends more time than SQLite does."""
+    return cast(sqlite3.Connection, connection.connection.dbapi_connection)
 
 
 def used_bytes(connection: sa.Connection) -> int:
@@ -61,4 +67,4 @@ def _configure(connection: sqlite3.Connection, _record: object) -> None:
 def _begin(connection: sa.Connection) -> None:
     # A read that turns into a write fails at once if another process wrote in between.
     writing = connection.get_execution_options().get("writing")
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+    driver(connection).execute("BEGIN IMMEDIATE" if writing else "BEGIN")

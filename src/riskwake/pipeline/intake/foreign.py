@@ -114,7 +114,7 @@ class ForeignRuns:
         assembled = [
             held.assembler.assemble(state.run_id, held.spans.values()) for state, held in due
         ]
-        active = self._profiles.active()
+        active = {} if all(state.run for state, _ in due) else batch.store.active_profiles()
         for (state, held), (run, steps) in zip(due, assembled, strict=True):
             if "ended" in state.progress.announced:
                 run = run.replace(status="ended")
