@@ -5,7 +5,8 @@ from typing import Any
 from agent_framework import BaseAgent, Workflow
 
 from riskwake.adapter import Examination, Watcher
-from riskwake_agent_framework.app import repair, watched, watcher_of
+from riskwake.replay.views import watcher_of
+from riskwake_agent_framework.app import repair, watched
 from riskwake_agent_framework.examine import examine
 
 

@@ -14,6 +14,7 @@ from agent_framework import ResponseStream, Workflow, WorkflowAgent, WorkflowExc
 from riskwake.adapter import InputError, Journal, Watcher
 from riskwake.recover.calling import Awaiting, Caller
 from riskwake.replay.late import MOVED_ON, LateRepair
+from riskwake.replay.views import view_of
 from riskwake_agent_framework.agents import AgentExecution
 from riskwake_agent_framework.execution import Invocation
 from riskwake_agent_framework.executors import runner_of, watching_executors
@@ -27,18 +28,13 @@ _running = weakref.WeakKeyDictionary()
 """By runner, which all watches of a workflow share: its latest stream, and the event of its end."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Watch:
     watcher: Watcher
     base: Any
 
     def __deepcopy__(self, memo: object) -> "_Watch":
         return self
-
-
-def watcher_of(app: object) -> Watcher | None:
-    watch: _Watch | None = getattr(app, "_riskwake_watch", None)
-    return watch.watcher if watch else None
 
 
 def why_unwatchable(app: Any) -> str | None:
@@ -52,15 +48,10 @@ def why_unwatchable(app: Any) -> str | None:
 def watched(app: Any, watcher: Watcher) -> Any:
     if reason := why_unwatchable(app):
         raise InputError(f"cannot watch this {type(app).__name__}: {reason}")
-    base: Any = app._riskwake_watch.base if watcher_of(app) else type(app)
-    view: Any = object.__new__(_watched_class(base))
-    view.__dict__ = app.__dict__  # one state, whichever of the two is called
-    view._riskwake_watch = _Watch(watcher, base)
-    return view
+    return view_of(app, _methods, functools.partial(_Watch, watcher))
 
 
-@functools.lru_cache(maxsize=256)
-def _watched_class(base: Any) -> type:
+def _methods(base: Any) -> dict[str, Any]:
     first = "message" if issubclass(base, Workflow) else "messages"
 
     @functools.wraps(base.run, updated=())
@@ -74,10 +65,7 @@ def _watched_class(base: Any) -> type:
         handle = weakref.ref(stream)
         return stream if of.streams else stream.get_final_response()
 
-    members = {name: getattr(base, name) for name in ("__module__", "__qualname__", "__doc__")}
-    members |= {"__slots__": ("_riskwake_watch",), "run": run}
-    subclass: type = type(base)(base.__name__, (base,), members)
-    return subclass
+    return {"run": run}
 
 
 async def _drive(

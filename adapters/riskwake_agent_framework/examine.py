@@ -6,7 +6,8 @@ from typing import Any
 from agent_framework import FunctionTool, RawAgent, Workflow, WorkflowExecutor
 
 from riskwake.adapter import Examination
-from riskwake_agent_framework.app import watcher_of, why_unwatchable
+from riskwake.replay.views import watcher_of
+from riskwake_agent_framework.app import why_unwatchable
 from riskwake_agent_framework.executors import makes_steps
 from riskwake_agent_framework.memories import can_wait, lasting_memories, obstacle
 from riskwake_agent_framework.parts import name_of, reached_by, reached_by_tool, workflows_in

@@ -39,11 +39,6 @@ def name_of(agent: BaseAgent) -> str:
     return agent.name or "agent"  # its id would differ in each process
 
 
-def is_a(value: object, name: str) -> bool:
-    """By name, since the framework's other packages may not be installed."""
-    return any(kind.__name__ == name for kind in type(value).__mro__)
-
-
 def is_frameworks(kind: type | FunctionType) -> bool:
     return (kind.__module__ or "").startswith("agent_framework")
 

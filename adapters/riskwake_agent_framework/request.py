@@ -9,10 +9,10 @@ from agent_framework import ChatContext, ChatResponse, ChatResponseUpdate, Conte
 
 from riskwake.adapter import ChatRequest, Journal, Reading, Removals, ToolCall, plain, without_tags
 from riskwake.replay.chat_request import Role, joined
+from riskwake.replay.classes import is_a
 from riskwake.replay.model_call import read_logprobs
-from riskwake.replay.sampling import Sample
+from riskwake.replay.sampling import Sample, only_observes
 from riskwake_agent_framework.messages import contents_of, words
-from riskwake_agent_framework.parts import is_a
 
 _CHAT, _RESPONSES = "RawOpenAIChatCompletionClient", "RawOpenAIChatClient"
 _INCLUDE = "message.output_text.logprobs"
@@ -29,6 +29,10 @@ def gives_logprobs(client: object, options: Mapping[str, Any]) -> bool | None:
     return options.get("logprobs", None if is_a(client, _CHAT) else False)  # type: ignore[no-any-return]
 
 
+def _endpoint(client: object) -> str:
+    return str(getattr(client, "service_url", str)())
+
+
 class Request(ChatRequest[Message, ChatResponse[Any]]):
     def __init__(self, here: Journal, context: ChatContext) -> None:
         client, options = context.client, dict(context.options or {})
@@ -42,7 +46,7 @@ class Request(ChatRequest[Message, ChatResponse[Any]]):
         super().__init__(
             prompt=context.messages,
             model=model_name(client, options),
-            endpoint=str(getattr(client, "service_url", str)()),
+            endpoint="" if only_observes(here.recorder) else _endpoint(client),
             options=options,
             streamed=context.stream,
             takes_logprobs_flag=gives_logprobs(client, options) is None,

@@ -10,12 +10,12 @@ from agent_framework import WorkflowEvent, WorkflowException, WorkflowRunState
 
 from riskwake.adapter import Journal, Watcher
 from riskwake.recover.calling import Awaiting
+from riskwake.replay.classes import is_a
 from riskwake.replay.late import MOVED_ON, InProcess, LateRepair
 from riskwake_agent_framework.checkpoints import SPENT, RerunStorage, SavedWorkflow, storage_of
 from riskwake_agent_framework.execution import Execution, Invocation
 from riskwake_agent_framework.executors import runner_of, watching_executors
 from riskwake_agent_framework.messages import words
-from riskwake_agent_framework.parts import is_a
 
 BUSY = "Workflow is already running; concurrent runs are not allowed on the same instance."
 _ENDINGS = ("request_info", "executor_failed", "failed")

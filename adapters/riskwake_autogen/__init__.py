@@ -6,7 +6,8 @@ from autogen_agentchat.agents import BaseChatAgent
 from autogen_agentchat.teams import BaseGroupChat
 
 from riskwake.adapter import Examination, Watcher
-from riskwake_autogen.app import repair, watched, watcher_of
+from riskwake.replay.views import watcher_of
+from riskwake_autogen.app import repair, watched
 from riskwake_autogen.examine import examine
 
 

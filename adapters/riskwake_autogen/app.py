@@ -14,6 +14,7 @@ from autogen_core import CancellationToken
 from riskwake.adapter import InputError, Watcher, as_text
 from riskwake.recover.calling import Awaiting, Caller
 from riskwake.replay.late import MOVED_ON, LateRepair
+from riskwake.replay.views import view_of
 from riskwake_autogen import hooks, internals
 from riskwake_autogen.execution import Invocation, TeamExecution
 from riskwake_autogen.intercept import Invoked
@@ -37,27 +38,13 @@ class _Watch:
         return _Watch(self.watcher, self.base)
 
 
-def watcher_of(app: object) -> Watcher | None:
-    watch: _Watch | None = getattr(app, "_riskwake_watch", None)
-    return watch.watcher if watch else None
-
-
 def watched(app: Any, watcher: Watcher) -> Any:
-    base: Any = app._riskwake_watch.base if watcher_of(app) else type(app)
-    view: Any = object.__new__(_watched_class(base))
-    view.__dict__ = app.__dict__  # one state, whichever of the two is called
-    view._riskwake_watch = _Watch(watcher, base)
-    return view
+    return view_of(app, _methods, functools.partial(_Watch, watcher))
 
 
-@functools.lru_cache(maxsize=256)
-def _watched_class(base: Any) -> type:
-    members: dict[str, Any] = {"__slots__": ("_riskwake_watch",)}
-    members |= {name: getattr(base, name) for name in ("__module__", "__qualname__", "__doc__")}
-    for name in ("run",) if issubclass(base, BaseGroupChat) else ("run", "on_messages"):
-        members |= _entries(base, name)
-    subclass: type = type(base)(base.__name__, (base,), members)
-    return subclass
+def _methods(base: type) -> dict[str, Any]:
+    methods = _entries(base, "run")
+    return methods if issubclass(base, BaseGroupChat) else methods | _entries(base, "on_messages")
 
 
 def _entries(base: type, name: str) -> dict[str, Any]:

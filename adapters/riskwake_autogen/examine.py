@@ -9,8 +9,8 @@ from autogen_core.models import ChatCompletionClient
 from autogen_core.tools import BaseTool, StaticWorkbench, Workbench
 
 from riskwake.adapter import Examination
+from riskwake.replay.views import watcher_of
 from riskwake_autogen import internals, parts
-from riskwake_autogen.app import watcher_of
 from riskwake_autogen.request import model_name
 from riskwake_autogen.tools import CODE_TOOL
 

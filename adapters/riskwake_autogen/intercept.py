@@ -14,7 +14,7 @@ def bound(method: Any, owner: object) -> Any:
     return method.__get__(owner, type(owner))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Invoked:
     """A call of a method, not yet made."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from typing import Any
+from typing import Any, cast
 
 from autogen_core.models import CreateResult, LLMMessage, RequestUsage
 
@@ -36,8 +36,9 @@ def on_aside(scope: Scope, invoked: Invoked) -> Any:
 
 
 def _unrecorded(scope: Scope, invoked: Invoked) -> Any:
-    outer = scope.subject
-    return (outer.delegates_to(invoked) if isinstance(outer, Request) else invoked)()
+    if isinstance(outer := scope.subject, Sampling):
+        invoked = _request(outer).delegates_to(outer, invoked)
+    return invoked()
 
 
 async def _ask(scope: Scope, invoked: Invoked) -> Any:
@@ -48,7 +49,7 @@ async def _ask(scope: Scope, invoked: Invoked) -> Any:
             return await here.run(invoked)
         for sample in sampling:
             with sample:
-                sample.reply = await here.run(here.subject.invocation(sample))
+                sample.reply = await here.run(_request(sampling).invocation(sample))
         await _keep(scope, here, sampling.reply)
         return sampling.reply
 
@@ -66,7 +67,7 @@ async def _ask_streaming(scope: Scope, invoked: Invoked) -> AsyncGenerator[Any, 
             return
         for sample in sampling:
             with sample:
-                source = here.subject.invocation(sample).stream()
+                source = _request(sampling).invocation(sample).stream()
                 async with aclosing(here.iterate(source)) as chunks:
                     async for chunk in chunks:
                         sample.seen = True
@@ -82,9 +83,15 @@ def _sampling(
 ) -> Sampling[LLMMessage, CreateResult] | None:
     """None after a fault of ours."""
     with here.recorder.observing():
-        request = here.subject = Request(here, invoked, streamed=streamed)
-        return request.sampling(makes_step=here.parent is None or here.parent.kind != "team")
+        request = Request(here, invoked, streamed=streamed)
+        sampling = request.sampling(makes_step=here.parent is None or here.parent.kind != "team")
+        here.subject = sampling
+        return sampling
     return None
+
+
+def _request(sampling: Sampling[LLMMessage, CreateResult]) -> Request:
+    return cast(Request, sampling.chat)
 
 
 async def _keep(scope: Scope, here: Scope, reply: CreateResult) -> None:
@@ -93,5 +100,6 @@ async def _keep(scope: Scope, here: Scope, reply: CreateResult) -> None:
         if scope.kind != "team":
             await here.finish([without_logprobs(reply)] if here.attempt.archive else ())
         elif meeting := teams.meetings.get(internals.address(scope.subject)):
-            free = {"usage": RequestUsage(0, 0)} if here.subject.read(reply).cached else {}
+            cached = _request(here.subject).read(reply).cached
+            free = {"usage": RequestUsage(0, 0)} if cached else {}
             meeting.deliberation.append((here, reply.model_copy(update=free)))

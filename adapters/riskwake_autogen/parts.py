@@ -15,6 +15,8 @@ from autogen_agentchat.teams import BaseGroupChat
 
 from riskwake_autogen import internals
 
+_PLAIN_AGENTS = {k.__module__ for k in (AssistantAgent, MessageFilterAgent, SocietyOfMindAgent)}
+
 
 def attributes(owner: object) -> dict[str, Any]:
     return getattr(owner, "__dict__", {})
@@ -67,9 +69,8 @@ def is_autogens(owner: object) -> bool:
 
 def only_asks_and_calls(agent: ChatAgent) -> bool:
     """Whether a turn follows from its replies and results alone, and so can be resumed midway."""
-    known = [kind.__module__ for kind in (AssistantAgent, MessageFilterAgent, SocietyOfMindAgent)]
-    methods = (type(agent).on_messages, type(agent).on_messages_stream)
-    return all(method.__module__ in known for method in methods)
+    kind = type(agent)
+    return {kind.on_messages.__module__, kind.on_messages_stream.__module__} <= _PLAIN_AGENTS
 
 
 def acts_unseen(agent: ChatAgent) -> bool:

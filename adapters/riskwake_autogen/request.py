@@ -1,7 +1,6 @@
 """One call of an AutoGen model client, in the terms of riskwake's sampling loop."""
 
 from dataclasses import replace
-from operator import attrgetter
 from typing import Any
 
 from autogen_core.models import (
@@ -14,7 +13,8 @@ from autogen_core.models import (
 )
 
 from riskwake.replay.chat_request import ChatRequest, Reading, Removals, Role, joined, without_tags
-from riskwake.replay.sampling import Sample, Sampling
+from riskwake.replay.classes import is_a
+from riskwake.replay.sampling import Sample, Sampling, only_observes
 from riskwake_autogen import internals
 from riskwake_autogen.intercept import Invoked
 from riskwake_autogen.messages import reading_of
@@ -28,12 +28,7 @@ def model_name(client: object) -> str:
 
 
 def _behind_caches(client: Any) -> Any:
-    return _behind_caches(client.client) if _is_a(client, "ChatCompletionCache") else client
-
-
-def _is_a(client: object, name: str) -> bool:
-    """By name, since autogen-ext may not be installed."""
-    return name in map(attrgetter("__name__"), type(client).__mro__)
+    return _behind_caches(client.client) if is_a(client, "ChatCompletionCache") else client
 
 
 class Request(ChatRequest[LLMMessage, CreateResult]):
@@ -44,7 +39,7 @@ class Request(ChatRequest[LLMMessage, CreateResult]):
         super().__init__(
             prompt=invoked.argument(0, "messages"),
             model=model_name(client),
-            endpoint=internals.client_endpoint(client),
+            endpoint="" if only_observes(here.recorder) else internals.client_endpoint(client),
             options={**call, **options, "tools": tools},
             streamed=streamed,
             takes_logprobs_flag=not streamed and "logprobs" not in options,
@@ -55,7 +50,7 @@ class Request(ChatRequest[LLMMessage, CreateResult]):
 
     def sampling(self, *, makes_step: bool) -> Sampling[LLMMessage, CreateResult]:
         here, authors = self._here, self._here.attempt.authors
-        self._sampling = Sampling(
+        return Sampling(
             here.recorder,
             here.agent,
             self,
@@ -65,13 +60,12 @@ class Request(ChatRequest[LLMMessage, CreateResult]):
             is_news=here.attempt.is_news,
             on_step=lambda step, reply: here.adopt(step),
         )
-        return self._sampling
 
-    def delegates_to(self, invoked: Invoked) -> Invoked:
+    def delegates_to(self, sampling: Sampling[Any, Any], invoked: Invoked) -> Invoked:
         """A client that calls another makes one step, under the other's provider's rules."""
         if _behind_caches(invoked.owner) is not _behind_caches(self._innermost):
             with self._here.recorder.observing():
-                self._sampling.delegates_to(Request(self._here, invoked, streamed=self.streamed))
+                sampling.delegates_to(Request(self._here, invoked, streamed=self.streamed))
         return self._routed(invoked)
 
     def invocation(self, sample: Sample[LLMMessage, CreateResult]) -> Invoked:
@@ -127,7 +121,7 @@ class Request(ChatRequest[LLMMessage, CreateResult]):
 
     def read(self, reply: CreateResult) -> Reading:
         # AutoGen's scripted client calls every reply cached.
-        cached = reply.cached and not _is_a(self._innermost, "ReplayChatCompletionClient")
+        cached = reply.cached and not is_a(self._innermost, "ReplayChatCompletionClient")
         return reading_of(reply, streamed=self.streamed, cached=cached)
 
     def cleaned(self, reply: CreateResult, removals: Removals) -> CreateResult:

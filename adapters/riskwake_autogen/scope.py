@@ -24,9 +24,9 @@ class Recording(NamedTuple):
 class Scope(Journal):
     def __init__(self, attempt: AttemptContext, frame: Frame, parent: Self | None = None) -> None:
         super().__init__(attempt.recorder, frame, parent)
-        self.attempt = attempt
+        self.attempt, self.kind = attempt, frame.kind
         self.subject: Any = None
-        """The team, agent or tool that is running."""
+        """The team, agent, tool or model call that is running."""
         self.dispatches: str | None = None
         """The name that a workbench was asked for, until its call reaches a tool."""
         self.said: str | None = None
@@ -35,10 +35,6 @@ class Scope(Journal):
         self._over = False
         self._touched: dict[object, Part] = {}
         self._to_finish = {child: asyncio.Event() for child in self.expected if child.parallel}
-
-    @property
-    def kind(self) -> str:
-        return self.frame.kind
 
     @property
     def outlived(self) -> bool:
@@ -53,6 +49,8 @@ class Scope(Journal):
 
     def _left(self, child: Self) -> None:
         child._over = True
+        if child.kind == "model" and not self.recorder.recovers:
+            child.subject = None  # AutoGen keeps each call's context, and with it the prompt
         if self.kind != "team":  # there, only messages lead from one turn to another
             super()._left(child)
         child.release_children()
@@ -165,7 +163,7 @@ class Scope(Journal):
                     await finished.wait()
 
     def _note(self, part: Part) -> None:
-        for scope in self._line:
+        for scope in (*self._above, self):
             scope._touched[part.key] = part
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import weakref
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Hashable, Iterable, Iterator, Set
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -93,7 +93,7 @@ class Frame:
     input: Any = None
     invocations: dict[str, Hashable] = field(default_factory=dict)
     """What identifies each graph that it invoked, by namespace."""
-    inputs_seen: Counter[Hashable] = field(default_factory=Counter)
+    inputs_seen: dict[Hashable, int] = field(default_factory=dict)
     replay: Writes | None = None
     earlier: dict[Hashable, Frame] = field(default_factory=dict)
     """Children from the attempt before that this one has yet to meet."""

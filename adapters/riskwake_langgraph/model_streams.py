@@ -50,9 +50,9 @@ def _tap(
             if internals.streams_natively(model, is_async=is_async, **kwargs):
                 prompt = internals.prompt_of(model, input)
                 request = Request(turn, model, prompt, kwargs, streams=True)
-                if turn.request is None:
+                if turn.sampling is None:
                     return _Tap(request)
-                turn.request.delegates_to(request)
+                request.made_within(turn.sampling)
     return None
 
 
@@ -72,7 +72,7 @@ def install() -> None:
             chunks = own_stream(model, prompt, config, **sent)
             with tap.reading(sample) as passed_on, closing(chunks):
                 while True:
-                    with tap.request.turn.running(request=tap.request):
+                    with tap.request.turn.running(sampling=tap.sampling):
                         chunk = next(chunks, None)
                     if chunk is None:
                         break
@@ -93,7 +93,7 @@ def install() -> None:
             with tap.reading(sample) as passed_on:
                 async with aclosing(chunks):
                     while True:
-                        with tap.request.turn.running(request=tap.request):
+                        with tap.request.turn.running(sampling=tap.sampling):
                             chunk = await anext(chunks, None)
                         if chunk is None:
                             break

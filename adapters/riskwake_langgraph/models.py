@@ -19,9 +19,9 @@ def on_model(
         return None
     with turn.recorder.observing():
         request = Request(turn, model, messages, kwargs, streams=False)
-        if turn.request is None:
+        if turn.sampling is None:
             return _generate(model, args, request, request.sampling())
-        turn.request.delegates_to(request)
+        request.made_within(turn.sampling)
     return None
 
 
@@ -35,7 +35,7 @@ def _generate(
         for sample in sampling:
             prompt, kwargs = request.arguments(sample)
             target = _Uncached(model) if sample.fresh and request.has_cache else model
-            with sample, request.turn.running(request=request):
+            with sample, request.turn.running(sampling=sampling):
                 sample.reply = (yield (target, prompt, *args), kwargs).unwrap()
     except BaseException as error:  # a StopIteration could not leave a generator
         return Result(error=error)

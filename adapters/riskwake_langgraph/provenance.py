@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from langchain_core.messages import AIMessage, BaseMessage, SystemMessage, ToolMessage
+from langchain_core.messages import BaseMessage, SystemMessage
 
 from riskwake.adapter import Edge, Step
+from riskwake.replay.edges import edge_to
+from riskwake_langgraph.replies import text_of
 
 # These bound the work for one prompt, however long the history grows.
 _MAX_MESSAGES, _MAX_SEARCHED, _MAX_CANDIDATES = 32, 4, 32
@@ -21,23 +23,19 @@ class Provenance:
         for step in steps:
             self.add(step)
 
-    def __contains__(self, step_id: str) -> bool:
-        return step_id in self._steps
-
-    def __getitem__(self, step_id: str) -> Step:
-        return self._steps[step_id]
-
     def add(self, step: Step, message: BaseMessage | None = None) -> None:
         self._steps[step.id] = step
         self._recent.append(step)
         marks = [("text", step.content), ("id", message.id if message else None)]
         marks += [("asks", call.id) for call in step.tool_calls]
         marks += [("answers", step.answers.id)] if step.answers else []
-        self._by_mark.update((mark, step) for mark in marks if mark[1])
+        for mark in marks:
+            if mark[1]:
+                self._by_mark[mark] = step
 
     def alias(self, message: BaseMessage, step_id: str) -> None:
         """For a message that a node made out of a step, such as its text under a heading."""
-        if text := str(message.text):
+        if text := text_of(message):
             self._by_mark.setdefault(("text", text), self._steps[step_id])
 
     def asker(self, call_id: str | None) -> Step | None:
@@ -49,12 +47,18 @@ class Provenance:
         return asker is not None and answer is not None and answer.order > asker.order
 
     def source(self, message: BaseMessage) -> Step | None:
-        find = self._by_mark.get
-        if isinstance(message, ToolMessage):
-            return find(("answers", message.tool_call_id)) or find(("text", str(message.text)))
-        if isinstance(message, AIMessage) and message.tool_calls:
-            return self.asker(message.tool_calls[0]["id"])
-        return find(("id", message.id)) or find(("text", str(message.text)))
+        find, fields = self._by_mark.get, vars(message)  # pydantic makes `isinstance` slow
+        if calls := fields.get("tool_calls"):
+            return self.asker(calls[0]["id"])
+        answers = fields.get("tool_call_id")
+        mark = ("id", message.id) if answers is None else ("answers", answers)
+        return find(mark) or find(("text", text_of(message)))
+
+    def senders(self, agent: str, edges: Iterable[Edge]) -> dict[str, str]:
+        """The other agents among these parents, by their steps."""
+        # A straggler's step is dropped if its attempt had ended, though its task was kept.
+        parents = filter(None, (self._steps.get(edge.parent) for edge in edges))
+        return {p.id: p.agent for p in parents if p.kind == "agent" and p.agent != agent}
 
     def edges(self, agent: str, prompt: Sequence[BaseMessage]) -> list[Edge]:
         """To the messages new to this agent and its own last turn, and to steps quoted verbatim."""
@@ -67,7 +71,7 @@ class Provenance:
             found[step.id] = "prompt"
             if step.agent == agent and step.kind == "agent":
                 break
-        texts = [str(message.text) for message in unknown[:_MAX_SEARCHED]]
+        texts = [text_of(message) for message in unknown[:_MAX_SEARCHED]]
         quoted: set[str] = set()
         for step in self._recent[: -_MAX_CANDIDATES - 1 : -1] if texts else ():
             content = step.content or ""
@@ -81,5 +85,5 @@ class Provenance:
     def edge(self, parent: str, evidence: str) -> Edge:
         """Made once: in a shared history, every agent's prompt holds the same steps."""
         if (edge := self._edges.get((parent, evidence))) is None:
-            edge = self._edges[parent, evidence] = Edge(parent=parent, evidence=evidence)
+            edge = self._edges[parent, evidence] = edge_to(parent, evidence)
         return edge

@@ -12,15 +12,20 @@ _THINKING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 _FINISH_KEYS = ("reason", "finish_reason", "stop_reason", "stopReason", "done_reason")
 
 
+def text_of(message: BaseMessage) -> str:
+    """`message.text` would copy it twice."""
+    return message.content if type(message.content) is str else str(message.text)
+
+
 def reading_of(message: BaseMessage, **more: Any) -> Reading:
     if not isinstance(message, AIMessage):
-        return Reading(text=str(message.text), **more)
+        return Reading(text=text_of(message), **more)
     usage: Mapping[str, Any] = message.usage_metadata or {}
     ending = message.response_metadata.get("incomplete_details") or message.response_metadata
     refusals = (block.get("refusal") for block in map(_native, blocks_of(message)))
     calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
     return Reading(
-        text=str(message.text),
+        text=text_of(message),
         tool_calls=[
             ToolCall(name=call["name"] or "", arguments=plain(call["args"]), id=call["id"])
             for call in calls
@@ -59,7 +64,7 @@ def untagged(content: str | list[Any]) -> str | list[Any]:
     """Every block stays in its place, with its citations and ids."""
     if isinstance(content, str):
         return without_tags([content])[0]
-    texts = list(map(_text_of, content))
+    texts = list(map(_text_in, content))
     kept = []
     for block, before, text in zip(content, texts, without_tags(texts), strict=True):
         if text == before:
@@ -71,7 +76,7 @@ def untagged(content: str | list[Any]) -> str | list[Any]:
     return kept
 
 
-def _text_of(block: Any) -> str:
+def _text_in(block: Any) -> str:
     if isinstance(block, str):
         return block
     return str(block.get("text", "")) if block.get("type") == "text" else ""

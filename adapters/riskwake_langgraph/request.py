@@ -1,7 +1,7 @@
 """One call of a LangChain chat model, in the terms of riskwake's sampling loop."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from langchain_core.caches import BaseCache
 from langchain_core.globals import get_llm_cache
@@ -11,11 +11,11 @@ from langchain_core.outputs import ChatResult
 
 from riskwake.adapter import Step
 from riskwake.replay.chat_request import ChatRequest, Reading, Removals, Role, joined
-from riskwake.replay.sampling import Sample, Sampling
+from riskwake.replay.sampling import Sample, Sampling, only_observes
 from riskwake_langgraph import internals
 from riskwake_langgraph.guard import Guard
 from riskwake_langgraph.logprobs import has_logprobs_flag, model_name, signals_of
-from riskwake_langgraph.replies import blocks_of, is_thinking, reading_of, untagged
+from riskwake_langgraph.replies import blocks_of, is_thinking, reading_of, text_of, untagged
 from riskwake_langgraph.turn import Turn
 
 _ENDPOINT = ("openai_api_base", "azure_endpoint", "deployment_name", "base_url", "endpoint")
@@ -49,8 +49,7 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
         self._has_logprobs = not internals.streams_events(model, **kwargs)
         origin = f"{type(model).__module__} {self.model} {self.options.get('provider')}".lower()
         self._signs = "anthropic" in origin or "claude" in origin
-        settings = turn.recorder.settings
-        if turn.recorder.recovers or settings.signals or settings.candidates:
+        if not only_observes(turn.recorder):
             self._examine(model, streams)
 
     def _examine(self, model: BaseChatModel, streams: bool) -> None:
@@ -75,24 +74,22 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
     def sampling(self) -> Sampling[BaseMessage, ChatResult]:
         turn, prompt, provenance = self.turn, self.prompt, self.turn.tracker.provenance
         edges = turn.edges(provenance.edges(turn.agent, prompt), for_model=True)
-        # A straggler's step is dropped if its attempt had ended, though its task was kept.
-        parents = (provenance[edge.parent] for edge in edges if edge.parent in provenance)
-        self._sampling = Sampling(
+        asks_confidence = "confidence" in turn.recorder.settings.signals
+        return Sampling(
             turn.recorder,
             turn.agent,
             self,
             edges=edges,
-            senders={p.id: p.agent for p in parents if p.kind == "agent" and p.agent != turn.agent},
+            senders=provenance.senders(turn.agent, edges) if asks_confidence else None,
             input=self.text(prompt[-1]) if prompt and not provenance.source(prompt[-1]) else None,
             is_news=turn.tracker.is_news,
             on_step=self._adopt,
         )
-        return self._sampling
 
-    def delegates_to(self, inner: "Request") -> None:
+    def made_within(self, outer: Sampling[Any, Any]) -> None:
         """A model that calls another makes one step, under the other's provider's rules."""
-        self._signs |= inner._signs
-        self._sampling.delegates_to(inner)
+        cast(Request, outer.chat)._signs |= self._signs
+        outer.delegates_to(self)
 
     def _adopt(self, step: Step, reply: ChatResult | None) -> None:
         self.turn.adopt(step, reply.generations[0].message if reply else None)
@@ -125,7 +122,7 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
         )
 
     def text(self, message: BaseMessage) -> str:
-        return message.content if isinstance(message.content, str) else str(message.text)
+        return text_of(message)
 
     def call_id(self, message: BaseMessage) -> str | None:
         calls = message.tool_calls if isinstance(message, AIMessage) else None

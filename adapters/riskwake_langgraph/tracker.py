@@ -60,11 +60,11 @@ class TaskTracker:
         """The task's frame. If it has a `replay`, the task need not run. Raises AttemptEnded."""
         with self.lock:
             self.recorder.proceed(quiet=self._running <= set(parent.lineage()))
-            frame = Frame()
             with self.recorder.observing():
                 frame = self._frame_of(task, parent, bound)
                 self._running.add(frame)
-            return frame
+                return frame
+            return Frame()
 
     def end(self, task: Task, frame: Frame, writes: Writes) -> None:
         with self.lock:
@@ -131,8 +131,8 @@ class TaskTracker:
         return key_of(input) if self.keeps_writes else None
 
     def _numbered(self, parent: Frame, input: Hashable) -> Hashable:
-        parent.inputs_seen[input] += 1
-        return input, parent.inputs_seen[input]
+        number = parent.inputs_seen[input] = parent.inputs_seen.get(input, 0) + 1
+        return input, number
 
     def _wave(self, parent: Frame, key: tuple[Any, ...], marker: Hashable) -> int:
         # A sibling that failed to start last time belongs with those that were kept.

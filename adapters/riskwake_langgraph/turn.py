@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from langchain_core.messages import BaseMessage
 
-from riskwake.adapter import AttemptEnded, Edge, Recorder, Step, speaker
+from riskwake.adapter import AttemptEnded, Edge, Recorder, Sampling, Step, speaker
+from riskwake.replay.edges import edge_to
 from riskwake_langgraph.frames import Frame
 
 if TYPE_CHECKING:
-    from riskwake_langgraph.request import Request
     from riskwake_langgraph.tracker import TaskTracker
 
 
@@ -19,7 +19,7 @@ class Turn(NamedTuple):
     tracker: TaskTracker
     frame: Frame
     in_tool: bool = False
-    request: Request | None = None
+    sampling: Sampling[Any, Any] | None = None
     """The model call that is under way."""
     covered: bool = False
     """Inside a `once` or `Undo` call, whose declaration speaks for all that it calls."""
@@ -45,7 +45,7 @@ class Turn(NamedTuple):
         if for_model and frame.replies:
             led_here = (*frame.heads, *(step for step in led_here if step not in frame.replies))
         edges = dict.fromkeys(led_here) | {edge.parent: edge for edge in evidence}
-        return [edge or Edge(parent=parent, evidence="control") for parent, edge in edges.items()]
+        return [edge or edge_to(parent, "control") for parent, edge in edges.items()]
 
     def record(
         self, agent: str, content: Any, message: BaseMessage | None = None, **fields: Any

@@ -22,20 +22,21 @@ from pydantic_ai.models.wrapper import WrapperModel
 
 from riskwake.adapter import ChatRequest, Journal, Reading, Removals, without_tags
 from riskwake.replay.chat_request import Role, joined
-from riskwake.replay.sampling import Sample
+from riskwake.replay.classes import class_names
+from riskwake.replay.sampling import Sample, only_observes
 from riskwake_pydantic_ai.messages import reading_of, signed_thinking, text_of
 
 _PROVIDER = re.compile(r"^(openai|anthropic|google|xai|bedrock)_")
 _RENAMED = {"conversation_id": "conversation", "native_tools": "tools"}
 
 
-def kinds_of(model: Model) -> set[str]:
-    """Its classes and those of the models behind it, by name, since few SDKs are installed."""
+def kinds_of(model: Model) -> frozenset[str]:
+    """The names of its classes, and of those of the models behind it."""
     if isinstance(model, WrapperModel):
         return kinds_of(model.wrapped)
     if isinstance(model, FallbackModel):
-        return set().union(*map(kinds_of, model.models))
-    return {kind.__name__ for kind in type(model).__mro__}
+        return frozenset().union(*map(kinds_of, model.models))
+    return class_names(type(model))
 
 
 def has_logprobs_flag(model: Model) -> bool:
@@ -61,7 +62,7 @@ class Request(ChatRequest[ModelMessage, ModelResponse]):
         super().__init__(
             prompt=messages,
             model=model.model_name,
-            endpoint=model.base_url or "",
+            endpoint="" if only_observes(journal.recorder) else model.base_url or "",
             options=options | {"instructions": joined(*system, *instructions)},
             streamed=streamed,
             takes_logprobs_flag="logprobs" not in options and has_logprobs_flag(model),

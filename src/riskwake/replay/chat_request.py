@@ -86,8 +86,8 @@ class ChatRequest(ABC, Generic[Message, Reply]):
 
     def __post_init__(self) -> None:
         options = dict(self.options)
-        for key in _NESTED:
-            if isinstance(options.get(key), Mapping):
+        for key in filter(options.get, _NESTED):
+            if isinstance(options[key], Mapping):
                 options |= {name: v for name, v in options[key].items() if not options.get(name)}
         self.options = options
 

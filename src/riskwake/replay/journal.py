@@ -11,6 +11,7 @@ from riskwake.monitor.settings import Settings
 from riskwake.recover.declarations import Nature
 from riskwake.recover.runtime import AttemptEnded
 from riskwake.replay.copies import Copy
+from riskwake.replay.edges import edge_to
 from riskwake.replay.frames import Frame
 from riskwake.replay.scope import speaker
 from riskwake.replay.tool_call import GuardedCall
@@ -40,7 +41,7 @@ class Journal:
         self._waits = self._rejected = False
         self.expected = [] if self.replays else list(frame.children)
         """The kept children that have yet to be asked for."""
-        self._line: tuple[Self, ...] = (*parent._line, self) if parent else (self,)
+        self._above: tuple[Self, ...] = (*parent._above, parent) if parent else ()
         self._wave_heads: tuple[str, ...] = ()
         self._open = 0  # in the root: how many frames are running
 
@@ -149,18 +150,19 @@ class Journal:
         self, kind: str, name: Hashable = "", *, parallel: bool = False, resumable: bool = False
     ) -> Iterator[Self]:
         """A child of this frame. Raises AttemptEnded if the attempt may not go on."""
-        frame = next((f for f in self.expected if (f.kind, f.name) == (kind, name)), None)
-        if frame is not None:
-            self.expected.remove(frame)
+        for frame in self.expected:
+            if (frame.kind, frame.name) == (kind, name):
+                self.expected.remove(frame)
+                break
         else:
             frame = Frame(kind, name, parallel, resumable)
             self.frame.children.append(frame)
-        child, root = self._child(frame), self._line[0]
-        child.begin_from(self._wave_heads if parallel else self.tails)
+        child, root = self._child(frame), self._above[0] if self._above else self
+        child.heads = child.tails = child._wave_heads = self._wave_heads if parallel else self.tails
         root._open += 1
         try:
             if kind in _NEW_WORK and not child.replays:
-                self.recorder.proceed(quiet=root._open == len(self._line))
+                self.recorder.proceed(quiet=root._open == len(child._above))
             yield child
         finally:
             root._open -= 1
@@ -178,7 +180,7 @@ class Journal:
         self.heads = self.tails = self._wave_heads = tuple(dict.fromkeys(steps))
 
     def edges(self, evidence: str = "prompt") -> list[Edge]:
-        return [Edge(parent=step, evidence=evidence) for step in self.tails]
+        return [edge_to(step, evidence) for step in self.tails]
 
     def record(self, agent: str, content: Any, **fields: Any) -> Step:
         fields = {"edges": self.edges(), "started_ns": self.started_ns, **fields}
@@ -187,7 +189,7 @@ class Journal:
     def record_tool(self, guard: GuardedCall, content: Any, error: str | None = None) -> None:
         with self.recorder.observing():
             edges = {edge.parent: edge for edge in self.edges("control")}
-            edges |= {step: Edge(parent=step, evidence="call") for step in self.heads}
+            edges |= {step: edge_to(step, "call") for step in self.heads}
             self.adopt(self.recorder.record(guard.draft(content, error, edges=[*edges.values()])))
 
     def adopt(self, step: Step) -> Step:
@@ -197,7 +199,7 @@ class Journal:
         return step
 
     def own(self, step_id: str) -> None:
-        for journal in self._line:
+        for journal in (*self._above, self):
             journal.frame.steps.add(step_id)
 
     def close(self, recording: object) -> None:
@@ -220,7 +222,7 @@ class Journal:
         return type(self)(self.recorder, frame, self)
 
     def _left(self, child: Self) -> None:
-        kept = (step for step in self.tails if step not in child.heads)
+        kept = [step for step in self.tails if step not in child.heads]
         self.tails = tuple(dict.fromkeys((*kept, *child.tails)))
         if not child.frame.parallel:
             self._wave_heads = self.tails

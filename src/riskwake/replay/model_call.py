@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, Generic, TypeVar
 
 from riskwake.formats.dialects.logprobs import read_logprobs, signals_from_logprobs
@@ -42,13 +43,14 @@ class ModelCall(Generic[Reply]):
         self._recorder, self._agent, self._edges, self._senders = recorder, agent, edges, senders
         self._fields = {"input": input, "model": model, "started_ns": time.time_ns()}
         self._candidates = recorder.settings.candidates if may_resample else None
-        self._names = list(dict.fromkeys(senders.values()))[-_MAX_SENDERS:]
+        self._names: list[str] = []
         self._offers: list[tuple[tuple[float, float], Step, Reply]] = []
         self._usage: list[tuple[int | None, int | None]] = []
         self.correction = recorder.correction_for(agent, prompt)
         self.request: str | None = None
         """To go last in the prompt."""
         if may_elicit and "confidence" in recorder.settings.signals:
+            self._names = list(dict.fromkeys(senders.values()))[-_MAX_SENDERS:]
             self.request = confidence_request(self._names)
 
     @property
@@ -86,7 +88,7 @@ class ModelCall(Generic[Reply]):
         return self._recorder.record(draft), reply
 
     def _best(self) -> tuple[Step, Reply]:
-        _, draft, reply = min(self._offers, key=lambda offer: offer[0])
+        _, draft, reply = min(self._offers, key=itemgetter(0))
         if len(self._usage) > 1:
             given, made = (sum(filter(None, counts)) for counts in zip(*self._usage, strict=True))
             draft = draft.replace(input_tokens=given, output_tokens=made)

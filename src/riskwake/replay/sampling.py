@@ -29,6 +29,11 @@ _ERROR_PROBE = 200
 _SIGNED = "its signed thinking blocks would be void once the request was out of the prompt"
 
 
+def only_observes(recorder: Recorder) -> bool:
+    """Then no model call is changed or made again, so what the provider allows does not matter."""
+    return not (recorder.recovers or recorder.settings.signals or recorder.settings.candidates)
+
+
 class Sample(Generic[Message, Reply]):
     """One request to make. Leaving the `with` block swallows an error if another is to follow."""
 
@@ -87,7 +92,7 @@ class Sampling(Generic[Message, Reply]):
         is_news: Callable[[Exception], bool],
         on_step: Callable[[Step, Reply | None], object],
     ) -> None:
-        self._recorder, self._agent, self._chat = recorder, agent, chat
+        self._recorder, self._agent, self.chat = recorder, agent, chat
         self._is_news, self._on_step, self._makes_step = is_news, on_step, edges is not None
         recorder.describe(agent, lambda: spec_of(agent, chat, recorder.steps))
         self._repeatable = self._admit_effects(chat)
@@ -124,7 +129,7 @@ class Sampling(Generic[Message, Reply]):
             notes = self._notes
             yield Sample(
                 self,
-                notes.prompt if notes else self._chat.prompt,
+                notes.prompt if notes else self.chat.prompt,
                 instructions=notes.instructions if notes else None,
                 removals=self._removals,
                 fresh=bool(self._replies) or self._recorder._attempt.redoes(self._agent),
@@ -143,8 +148,7 @@ class Sampling(Generic[Message, Reply]):
 
     def _admit_effects(self, chat: ChatRequest[Any, Any]) -> bool:
         """Tells the ledger what the provider may do. Returns whether it may do so twice."""
-        settings = self._recorder.settings
-        if not (self._recorder.recovers or settings.signals or settings.candidates):
+        if only_observes(self._recorder):
             return False
         effects = provider_tools.effects_of(chat)
         for name in effects:
@@ -155,7 +159,7 @@ class Sampling(Generic[Message, Reply]):
         return all(declaration(self._recorder, name) == "repeat" for name in effects)
 
     def _can_give(self, signal: str) -> bool:
-        chat = self._chat
+        chat = self.chat
         if signal == "logprobs" and not chat.takes_logprobs_flag:
             return True  # nothing is added, and the reply will tell
         if not self._repeatable:
@@ -188,7 +192,7 @@ class Sampling(Generic[Message, Reply]):
     def _may_retry(self, error: Exception) -> bool:
         if not (self._added and self._repeatable) or self._failed_the_first_attempt(error):
             return False
-        if self._chat.streamed:  # tokens may have been seen, unless it was turned down at once
+        if self.chat.streamed:  # tokens may have been seen, unless it was turned down at once
             return provider_errors.is_bad_request(error)
         return provider_errors.may_be_ours(error)
 
@@ -210,7 +214,7 @@ class Sampling(Generic[Message, Reply]):
         self._done = False
 
     def _received(self, reply: Reply, *, whole: bool) -> None:
-        chat, is_first = self._chat, not self._replies
+        chat, is_first = self.chat, not self._replies
         self._replies.append(reply)
         reading = chat.read(reply)
         if self._refusal:
@@ -236,21 +240,21 @@ class Sampling(Generic[Message, Reply]):
         self._replies[0] = reply
         if self._notes:
             self._notes.answered(reading)
-        if whole and draft.content and not (draft.tool_calls or draft.error):
+        if self._expected and whole and draft.content and not (draft.tool_calls or draft.error):
             signals = draft.signals or Signals()
             given = {"logprobs": signals.n_tokens, "confidence": signals.confidence}
             for signal in self._expected:
                 if given[signal] is None:
                     self._report(signal, "its reply had none")
         if self._makes_step:
-            draft = draft.replace(**prompt_facts(self._chat, draft, self._recorder.steps))
+            draft = draft.replace(**prompt_facts(self.chat, draft, self._recorder.steps))
             self._on_step(self._recorder.record(draft), reply)
 
     def _report(self, what: str, reason: str) -> None:
         """The reason must hold no text of the app's, since it is logged."""
         self._recorder._attempt.not_delivered(self._agent, what, reason)
         lack = "did not get the correction" if what == "correction" else f"gives no {what}"
-        warn_once(f"{self._chat.model} {lack}: {reason}")
+        warn_once(f"{self.chat.model} {lack}: {reason}")
 
 
 def _against_confidence(chat: ChatRequest[Any, Any]) -> str | None:

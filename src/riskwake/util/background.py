@@ -68,6 +68,8 @@ class Worker(Generic[Item]):
         """Waits for what was submitted so far."""
         if threading.current_thread() is self._thread:
             return False
+        if self._handled == self._accepted:
+            return True
         while self._thread is None and (batch := self._take_now()):
             self._handle_batch(batch)
         with self._changed:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import time
 from collections.abc import Callable, Iterable, Sequence
 from types import TracebackType
@@ -20,6 +21,11 @@ from riskwake.recover.runtime import AttemptEnded
 from riskwake.util.faults import contained
 from riskwake.util.plain import as_name, as_text
 
+# Not the shared one, which the app may seed; nor `os.urandom`, whose system call gives up the GIL.
+_ids = random.Random()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_ids.seed)
+
 
 class Recorder:
     """One for each attempt. Safe to call from the threads of parallel branches."""
@@ -27,6 +33,7 @@ class Recorder:
     def __init__(self, attempt: LiveAttempt, run: LiveRun | None = None) -> None:
         """A replay in the background has no `run`: it leaves the record alone."""
         self._attempt, self._ledger, self._run = attempt, attempt.ledger, run
+        self._observing = _Observing(attempt)
 
     @property
     def settings(self) -> Settings:
@@ -72,11 +79,11 @@ class Recorder:
 
     @staticmethod
     def new_id() -> str:
-        return os.urandom(8).hex()
+        return f"{_ids.getrandbits(64):016x}"
 
     def observing(self) -> "_Observing":
         """Wraps an adapter's own code: a fault is kept from the app, and rules out a rollback."""
-        return _Observing(self._attempt)
+        return self._observing
 
     def draft(self, agent: str, content: Any, **fields: Any) -> Step:
         """A step that is not yet recorded. `fields` are those of `Step`; text is cut to fit."""
@@ -205,6 +212,7 @@ class _Observing(contained):
     def __exit__(
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> bool:
-        if isinstance(error, Exception):
-            self._attempt.unsound = "a fault in riskwake left the record of the run incomplete"
+        if not isinstance(error, Exception):
+            return False
+        self._attempt.unsound = "a fault in riskwake left the record of the run incomplete"
         return super().__exit__(kind, error, trace)
