@@ -163,7 +163,8 @@ class Scope(Journal):
                     await finished.wait()
 
     def _note(self, part: Part) -> None:
-        for scope in (*self._above, self):
+        self._touched[part.key] = part
+        for scope in self._above:
             scope._touched[part.key] = part
 
 

@@ -199,7 +199,8 @@ class Journal:
         return step
 
     def own(self, step_id: str) -> None:
-        for journal in (*self._above, self):
+        self.frame.steps.add(step_id)
+        for journal in self._above:
             journal.frame.steps.add(step_id)
 
     def close(self, recording: object) -> None:

@@ -145,5 +145,11 @@ class LiveAttempt:
         with self._lock:
             self._closed = True
 
+    def detach(self) -> None:
+        """From its run, which is over. The two are then freed at once, and not by the collector."""
+        self._must_end = None
+        if self._scored == len(self.steps):
+            self._on_scored = None
+
     def reopen(self) -> None:
         self._closed, self.active = False, True

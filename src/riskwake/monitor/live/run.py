@@ -46,6 +46,7 @@ class LiveRun:
         """What the rollback that is about to begin would undo or withdraw."""
         self.must_end: Callable[[bool], str | None] | None = None
         self._guests_privacy: frozenset[Privacy] = frozenset()
+        self._described = {spec.agent for spec in run.agents}
         self._lock = threading.Lock()
         self.attempts: dict[int, LiveAttempt] = {}
         self.attempt = self._new_attempt(len(run.attempts) - 1, earlier_steps)
@@ -65,9 +66,9 @@ class LiveRun:
 
     def describe(self, agent: str, read: Callable[[], AgentSpec]) -> None:
         with self._lock:
-            known = self.run.agents
-            if len(known) < _MAX_DESCRIBED_AGENTS and all(spec.agent != agent for spec in known):
-                self.run = self.run.replace(agents=(*known, read().replace(agent=agent)))
+            if agent not in self._described and len(self._described) < _MAX_DESCRIBED_AGENTS:
+                self.run = self.run.replace(agents=(*self.run.agents, read().replace(agent=agent)))
+                self._described.add(agent)
 
     def end_attempt(self, outcome: Outcome | None) -> None:
         attempt, before = self.attempt, self.run.attempts[-1]

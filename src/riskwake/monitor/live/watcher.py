@@ -198,6 +198,8 @@ class Watcher:
                 live.locate()
         report = live.report()
         live.publish(RunEnded(report.run))
+        for attempt in live.attempts.values() if report.run.status != "paused" else ():
+            attempt.detach()
         if self._leases:
             self._leases.release(report.run_id)
         if (
