@@ -1,6 +1,7 @@
 """The exports that no SDK here makes, in the shapes that their makers publish."""
 
 import csv
+import gzip
 import json
 import math
 import re
@@ -103,6 +104,16 @@ def test_langsmith_runs_with_their_children_inside():
         del run["trace_id"], run["dotted_order"]
     (recording,) = read({"runs": runs[:1]})
     assert [recording] == list(read_recordings(FOLDER / "langsmith-export.jsonl.gz"))
+
+
+def test_phoenix_as_csv_that_a_spreadsheet_saved_with_decimal_commas():
+    with gzip.open(FOLDER / "phoenix-frame.csv.gz", "rt", newline="") as file:
+        rows = [[re.sub(r"\A(\d+)\.(\d+)\Z", r"\1,\2", c) for c in row] for row in csv.reader(file)]
+    with Path("saved.csv").open("w", newline="") as file:
+        csv.writer(file, delimiter=";").writerows(rows)
+    assert "5,0" in rows[1]
+    (recording,) = read_recordings(Path("saved.csv"))
+    assert [recording] == list(read_recordings(FOLDER / "phoenix-frame.csv.gz"))
 
 
 def test_phoenix_rows_with_nan_for_what_is_missing():

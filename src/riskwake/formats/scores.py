@@ -31,7 +31,6 @@ _COMPARISONS = {**_BY_SIZE, "=": operator.eq, "==": operator.eq, "!=": operator.
 _RULE = re.compile(r"\s*(.+?)\s*(<=|>=|!=|==|<|>|=)\s*(.+?)\s*")
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-")
 _FLAGS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))")
 
 
 @dataclass(frozen=True)
@@ -189,7 +188,7 @@ def _value(cell: Any) -> float | str | None:
     word = (values.text(cell) or "").strip().casefold()
     if word in _MISSING:
         return None
-    number = values.number(word.replace(",", ".") if _DECIMAL_COMMA.fullmatch(word) else word)
+    number = values.number(word)
     return _FLAGS.get(word, word) if number is None else number
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ _MAX_PARSED = 2 * MAX_STEP_BYTES
 _MAX_KEY_PARTS = 8
 _NO = ("false", "0", "no", "none", "null")
 _YES = ("true", "1", "yes")
+_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))")  # 1,234 may be thousands
 
 
 def parsed(value: Any) -> Any:
@@ -92,6 +94,8 @@ def error_type(error: Any) -> str | None:
 
 
 def number(value: Any) -> float | None:
+    if isinstance(value, str) and _DECIMAL_COMMA.fullmatch(value):  # as a spreadsheet saves it
+        value = value.replace(",", ".")
     try:
         given = float(value)
     except (TypeError, ValueError, OverflowError):
