@@ -13,3 +13,8 @@ class RunFailed(Event):
 @dataclass(frozen=True, slots=True)
 class FeedbackGiven(Event):
     """`run.outcome` is the feedback."""
+
+
+@dataclass(frozen=True, slots=True)
+class RepairRejected(Event):
+    """Feedback or a review failed a re-run that had passed. A run may be repaired again."""

@@ -181,3 +181,4 @@ def test_a_late_repair_answers_the_thumbs_down_and_is_counted_once(server, page,
     server.post(f"/api/v1/runs/{run_id}/feedback", json={"success": False})
     summary = server.get(f"/api/v1/recovery?app={way}").json()
     assert (summary["results"], summary["late"]) == ({"rejected": 1}, 1)
+    assert [server.metric(f"riskwake_{n}_total", app=way) for n in counted] == [1, 1, 1, 1, 20]

@@ -2,10 +2,11 @@
 
 from riskwake.model.events import RunEnded, StepScored
 from riskwake.model.recording import StoredRun, with_review
+from riskwake.model.recovery_result import recovery_result
 from riskwake.model.run import Attempt, Run
 from riskwake.pipeline.intake.batch import Batch, first_time
 from riskwake.pipeline.intake.profile_cache import ProfileCache
-from riskwake.pipeline.notices import RunFailed
+from riskwake.pipeline.notices import RepairRejected, RunFailed
 from riskwake.recover.interruption import interrupted
 from riskwake.store.arrivals import RunState
 from riskwake.util.faults import FAULTS, cause_of, warn_once
@@ -52,6 +53,8 @@ def conclude(batch: Batch, state: RunState, profiles: ProfileCache) -> None:
     news = came_as_spans or run.outcome is None or run.outcome.success
     if failed and news and first_time(state, "failed"):
         batch.events.append(RunFailed(judged))
+    if recovery_result(judged) == "rejected" and first_time(state, f"rejected {run.standing}"):
+        batch.events.append(RepairRejected(judged))
 
 
 def _located(batch: Batch, state: RunState, run: Run, profiles: ProfileCache) -> Run:

@@ -16,7 +16,7 @@ from riskwake.model.recovery_result import recovery_result
 from riskwake.model.run import Attempt, Outcome, Run
 from riskwake.pipeline.metrics import reviews
 from riskwake.pipeline.metrics.labels import OTHER, agent_label, app_label
-from riskwake.pipeline.notices import FeedbackGiven, RunFailed
+from riskwake.pipeline.notices import FeedbackGiven, RepairRejected, RunFailed
 from riskwake.risk.findings.rules import MESSAGES
 
 _RISKS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1)
@@ -93,9 +93,10 @@ def count(event: Event) -> None:
             _count_end(app, run)
         case RunFailed():
             FAILURES.labels(app).inc()
-            REJECTED.labels(app).inc(recovery_result(run) == "rejected")
             for attempt in run.attempts[run.standing : run.standing + 1]:
                 _count_suspects(app, attempt)
+        case RepairRejected():
+            REJECTED.labels(app).inc()
         case FeedbackGiven():
             FEEDBACK.labels(app, _verdict(run.outcome)).inc()
         case Reviewed(review=review):
