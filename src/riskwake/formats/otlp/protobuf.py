@@ -115,7 +115,11 @@ def _span(span: trace_pb2.Span, resource: Attributes) -> Span:
 
 
 def _attributes(pairs: Iterable[KeyValue]) -> dict[str, Any]:
-    return {pair.key: (value := pair.value).string_value or _value(value) for pair in pairs}
+    # Asking for the two commonest types is quicker than asking which type it is.
+    return {
+        pair.key: (value := pair.value).string_value or value.int_value or _value(value)
+        for pair in pairs
+    }
 
 
 def _value(value: AnyValue) -> Any:

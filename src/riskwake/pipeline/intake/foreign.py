@@ -1,7 +1,7 @@
 """Takes in foreign spans: finds their runs, assembles each, and scores what has changed."""
 
 import math
-import random
+import secrets
 from collections import OrderedDict, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -217,7 +217,7 @@ def _add_fresh(batch: Batch, held: _Open, spans: list[Observation]) -> list[Obse
 
 
 def _revise(batch: Batch, state: RunState, held: _Open, *, behind: bool) -> None:
-    held.revision = random.SystemRandom().getrandbits(62)
+    held.revision = secrets.randbits(62)
     state.progress = state.progress.replace(
         spans=len(held.spans), revision=held.revision, behind=behind
     )
