@@ -3,6 +3,9 @@ INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constr
 EVERYTHING = --editable '.[langgraph,autogen,pydantic-ai,agent-framework,server,cluster,learn,plots]' --group dev
 # For each worker: torch's threads spin, and starve each other when they share cores.
 ONE_THREAD = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+# Three keep two cores busy while one waits for a server or the disk. By default files with few
+# tests come last, and those are the slow ones.
+WORKERS = --numprocesses 3 --dist loadfile --no-loadscope-reorder
 # The tests start many processes, each of which would compile riskwake again.
 unexport PYTHONDONTWRITEBYTECODE
 RECORDING = .riskwake/arithmetic.jsonl
@@ -13,13 +16,13 @@ demo: .venv-demo/installed
 	PYTHONPATH=examples .venv-demo/bin/python -m arithmetic $(ARGS)
 
 test: .venv/installed
-	$(ONE_THREAD) .venv/bin/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(ONE_THREAD) .venv/bin/pytest $(WORKERS) $(ARGS)
 
 test-installs: .venv/installed
 	$(ONE_THREAD) .venv/bin/pytest --numprocesses 2 -m installs tests/release/test_installs.py $(ARGS)
 
 test-lowest: .venv-lowest/installed
-	$(ONE_THREAD) .venv-lowest/bin/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(ONE_THREAD) .venv-lowest/bin/pytest $(WORKERS) $(ARGS)
 
 lint: .venv/installed
 	.venv/bin/ruff format --check .

@@ -1,9 +1,11 @@
+import functools
 import gc
 import json
 import os
 from dataclasses import dataclass
 
 import pytest
+import typer.main
 from blocking import no_blocking_calls  # noqa: F401
 from hypothesis import settings
 
@@ -15,8 +17,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-def pytest_collection_finish():
-    gc.freeze()  # or each full collection walks all that the frameworks have imported
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Importing the frameworks makes millions of objects, which no collection need walk."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)
@@ -42,8 +52,14 @@ class CommandResult:
         return [json.loads(line) for line in self.out.splitlines()]
 
 
+# Building the parser takes longer than most commands.
+get_command = functools.cache(typer.main.get_command)
+
+
 @pytest.fixture
-def cli(capsys):
+def cli(capsys, monkeypatch):
+    monkeypatch.setattr(typer.main, "get_command", get_command)
+
     def run(*arguments):
         capsys.readouterr()
         with pytest.raises(SystemExit) as exit_:

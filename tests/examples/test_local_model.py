@@ -3,14 +3,15 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import torch
-from tokenizers import Tokenizer, models, pre_tokenizers
-from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
-
-from local_model import LocalModel
 
 
 def test_calls_that_share_a_batch_get_the_odds_that_each_would_alone(tmp_path):
+    import torch  # here, since every worker imports every test's module
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
+
+    from local_model import LocalModel
+
     words = Tokenizer(models.WordLevel({str(n): n for n in range(60)}, unk_token="0"))
     words.pre_tokenizer = pre_tokenizers.Whitespace()
     template = "{{ messages[0].content }}"

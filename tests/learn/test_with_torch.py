@@ -2,6 +2,7 @@
 
 import math
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +23,9 @@ from riskwake.risk.encoder import encoder
 from riskwake.risk.ieprop import IeProp
 from riskwake.risk.scorer import RiskModel
 
-if not os.environ.get("CI"):
-    pytest.importorskip("torch", reason="needs the learn extra")
+pytestmark = pytest.mark.skipif(
+    not (os.environ.get("CI") or find_spec("torch")), reason="needs the learn extra"
+)
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 

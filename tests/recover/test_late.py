@@ -155,27 +155,36 @@ def test_a_double_thumbs_down_is_repaired_once():
     assert paid == [73, "undo", 73, "undo", 73]
 
 
-WORKER = """
-import sqlite3, sys
+WORKERS = """
+import multiprocessing, sqlite3
 import riskwake, test_late as t
 
-class Bank(list):
-    def append(self, amount):
-        with open("payments", "a") as file:
-            print(me, amount, file=file)
+def write(name, *words):
+    with open(name, "a") as file:
+        file.write(" ".join(map(str, words)) + "\\n")
 
-me, other = sys.argv[1:]
-saver = t.SqliteSaver(sqlite3.connect("threads.db", check_same_thread=False, timeout=60))
-app = t.shop(saver, Bank(), how=riskwake.Undo(lambda call, result: Bank().append("undo")))
-t.run(app, config={"configurable": {"thread_id": me}}, name=me)
-riskwake.flush(60)
-print("ran", flush=True)
-input()
-for name in other, "disputed":
+class Bank:
+    def append(self, amount):
+        write("payments", amount)
+
+def repair(app, name):
     try:
-        print(t.said(riskwake.repair(app, name, reason=t.REASON))[-1])
+        return t.said(riskwake.repair(app, name, reason=t.REASON))[-1]
     except riskwake.NotRepaired:
-        print("refused")
+        return "refused"
+
+def work(me, other):
+    saver = t.SqliteSaver(sqlite3.connect("threads.db", check_same_thread=False, timeout=60))
+    app = t.shop(saver, Bank(), how=riskwake.Undo(lambda call, result: write("payments", "undo")))
+    t.run(app, config={"configurable": {"thread_id": me}}, name=me)
+    riskwake.flush(60)
+    both_ran.wait(60)
+    write("results", repair(app, other), repair(app, "disputed"))
+
+forks = multiprocessing.get_context("fork")
+both_ran = forks.Barrier(2)
+for names in "ab", "ba":
+    forks.Process(target=work, args=names).start()
 """
 
 
@@ -184,27 +193,10 @@ def test_two_workers_repair_each_others_runs_and_only_one_repairs_a_third(any_st
     with sqlite3.connect("threads.db", check_same_thread=False) as connection:
         run(shop(SqliteSaver(connection), [], how=riskwake.Undo(print)), name="disputed")
     riskwake.flush()
-    path = os.pathsep.join([str(Path(__file__).parent), *sys.path])
-    workers = [
-        subprocess.Popen(
-            [sys.executable, "-c", WORKER, *names],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-            env={**os.environ, "PYTHONPATH": path},
-        )
-        for names in ("ab", "ba")
-    ]
-    try:
-        assert [worker.stdout.readline() for worker in workers] == ["ran\n"] * 2
-        for worker in workers:
-            print(file=worker.stdin, flush=True)
-        lines = sorted(worker.communicate()[0].split() for worker in workers)
-    finally:
-        for worker in workers:
-            worker.kill()
-    assert lines == [["right", "refused"], ["right", "right"]]
-    payments = Path("payments").read_text().split()[1::2]
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(Path(__file__).parent), *sys.path]))
+    subprocess.run([sys.executable, "-c", WORKERS], check=True)
+    assert sorted(Path("results").read_text().splitlines()) == ["right refused", "right right"]
+    payments = Path("payments").read_text().split()
     assert (payments.count("73"), payments.count("undo")) == (5, 3)
 
 

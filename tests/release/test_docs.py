@@ -20,6 +20,7 @@ from riskwake.cli import app
 from riskwake.store.location import store_url
 
 TUTORIAL = ROOT / "docs/tutorial.md"
+FEW_TREES = ["--trees", "5"]
 
 
 def pages_with(found):
@@ -108,7 +109,9 @@ def test_the_commands_run(page, cli, parse, placeholders):
             parse(*command)
             continue
         if "--add" in command:
-            cli("fit", "labelled.jsonl", "--out", "profile/")
+            cli("fit", "labelled.jsonl", "--out", "profile/", *FEW_TREES)
+        if command[0] in ("fit", "evaluate") and "--profile" not in command:
+            command += FEW_TREES
         result = cli(*(placeholders.get(word, word) for word in command))
         assert result.code == 0, (command, result.err)
         if fitted := re.search(r"\b[0-9a-f]{16}\b", result.out):

@@ -24,7 +24,8 @@ def assert_no_worse(world, bare, cli, *, forgotten=()):
         allowed = max(bare.standing()[stage.name], 1 + (racing or stage.name in forgotten))
         assert world.standing()[stage.name] <= allowed, (world.point, world.lines())
 
-    runs = cli("runs", "--store", world.folder / "runs.db", "--json").lines
+    runs = cli("runs", "--store", world.store, "--app", world.app, "--json").lines
+    assert runs
     assert "running" not in [run["status"] for run in runs]
     lines = world.lines()
     if "stopped" in lines:
@@ -46,19 +47,27 @@ def test_a_cancelled_recovery(way, tmp_path, cli):
     assert stopped > len(CANCELLED) / 2
 
 
+@pytest.fixture(scope="module")
+def killed(tmp_path_factory):
+    """The folder of all the killed apps. One process forks them, since its imports are slow."""
+    folder = tmp_path_factory.mktemp("killed")
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    cases = [f"{way}:{seed}" for way in WAYS for seed in KILLED]
+    command = [sys.executable, stops.__file__, folder, *cases]
+    subprocess.run(command, env=environment, cwd=folder, check=True)
+    return folder
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a dead process's lease must run out")
 @pytest.mark.parametrize("way", WAYS)
-def test_a_killed_recovery(way, tmp_path, cli):
+def test_a_killed_recovery(way, killed, cli):
     async def resume(world):
         async with WAYS[way](world) as call:
             await stops.resume(call)
 
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    cases = [f"{way}:{seed}" for seed in KILLED]
-    subprocess.run([sys.executable, stops.__file__, tmp_path, *cases], env=environment, check=True)
     stopped = 0
-    for case, seed in zip(cases, KILLED, strict=True):
-        bare, world = (World(tmp_path / f"{case} {w}", seed, watched=w) for w in (False, True))
+    for seed in KILLED:
+        bare, world = (World(killed / f"{way}:{seed} {w}", seed, watched=w) for w in (False, True))
         if "stopped" in world.lines():
             stopped += 1
             # A team's state is in memory: bare too, it does again all that it had done.

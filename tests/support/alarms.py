@@ -32,5 +32,5 @@ def _fitted():
     runs = Path(folder.name, "runs.jsonl")
     runs.write_text("\n".join(map(recorded, range(300))))
     with pytest.raises(SystemExit, match="0"):
-        main(["fit", str(runs), "--out", str(runs.with_name("profile"))])
+        main(["fit", str(runs), "--out", str(runs.with_name("profile")), "--trees", "20"])
     return folder

@@ -1,7 +1,7 @@
 """Makes riskwake's code in an app raise if it sleeps, waits or touches a file on an event loop."""
 
+import functools
 import sys
-import traceback
 from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
@@ -24,12 +24,17 @@ SYNC_ENTRIES = {"flushing.py": "flush", "calling.py": "iterate", "langgraph/grap
 
 def is_the_apps_own():
     """Our frames are on the stack of all that a watched app does."""
-    for frame, _ in traceback.walk_stack(sys._getframe()):
-        if frame.f_code.co_filename.startswith(OURS):
-            return False
-        if any(runtime in frame.f_code.co_filename for runtime in RUNTIMES):
-            return True
-    return True
+    frame = sys._getframe()
+    while frame and not (owner := owner_of(frame.f_code.co_filename)):
+        frame = frame.f_back
+    return owner != "riskwake"
+
+
+@functools.cache
+def owner_of(file):
+    if file.startswith(OURS):
+        return "riskwake"
+    return "runtime" if any(runtime in file for runtime in RUNTIMES) else None
 
 
 @pytest.fixture(autouse=True, scope="session")

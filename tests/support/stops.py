@@ -4,6 +4,7 @@
 """
 
 import asyncio
+import gc
 import operator
 import os
 import random
@@ -26,9 +27,6 @@ from pydantic_agents import in_pydantic_ai
 from stops_in_workflows import in_agent_framework
 
 import riskwake
-import riskwake.monitor.local  # once, and not in each fork
-import riskwake_autogen  # noqa: F401
-import riskwake_langgraph  # noqa: F401
 
 
 class Stage(NamedTuple):
@@ -45,6 +43,7 @@ class World:
     def __init__(self, folder, seed, *, watched):
         self.folder, self.watched = Path(folder), watched
         self.folder.mkdir(parents=True, exist_ok=True)
+        self.app, self.store = self.folder.name, self.folder.with_name("runs.db")
         draw = random.Random(seed)
         self.stages = [
             Stage("first", 0, draw.choice([None, "once", "undo"])),
@@ -127,7 +126,8 @@ class World:
             app,
             check=check,
             recover=riskwake.Recovery(tools=tools, policy=policy),
-            store=self.folder / "runs.db",
+            app=self.app,
+            store=self.store,
             hooks=[self.told.append],
         )
 
@@ -234,6 +234,10 @@ async def _run_until_killed(way, world):
 
 
 if __name__ == "__main__":
+    for name, way in WAYS.items():  # so that no fork has to load what a first recovery loads
+        asyncio.run(cancel_and_resume(way, World(Path(sys.argv[1], name), 0, watched=True)))
+    riskwake.flush()
+    gc.freeze()  # or each fork's collections would copy every page
     for case in sys.argv[2:]:
         name, seed = case.split(":")
         for watched in (False, True):
