@@ -6,6 +6,7 @@ All calls in progress are read as one sequence, in which a mask lets each token 
 prefix. So a shared opening is read once, and a call joins or leaves the batch at any token.
 """
 
+import inspect
 import queue
 import random
 import threading
@@ -60,6 +61,8 @@ class LocalModel:
         self._model: Any = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
         self._temperature, self._max_tokens = temperature, max_tokens
         self._root = _Prefix(-1)
+        takes = inspect.signature(self._model.forward).parameters  # transformers 5 renamed it
+        self._cache_name = "cache" if "cache" in takes else "past_key_values"
         self._cache: Any = None
         self._cached: list[_Prefix] = []
         self._calls: queue.Queue[_Call] = queue.Queue()
@@ -133,10 +136,10 @@ class LocalModel:
                 torch.tensor([tokens]),
                 attention_mask=mask[None, None],
                 position_ids=torch.tensor([positions]),
-                cache=self._cache,
                 logits_to_keep=torch.tensor([column[end] - known for end in ends]),
+                **{self._cache_name: self._cache},
             )
-        self._cache, self._cached = output.cache, list(column)
+        self._cache, self._cached = output[self._cache_name], list(column)
         best = output.logits[0].log_softmax(1).topk(_TOP_K)
         for end, *likeliest in zip(ends, best.indices.numpy(), best.values.numpy(), strict=True):
             end.likeliest = likeliest

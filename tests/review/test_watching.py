@@ -3,6 +3,8 @@
 import asyncio
 import threading
 from contextlib import closing
+from importlib import import_module
+from importlib.util import find_spec
 
 import pytest
 from chat_endpoint import blame_173, log_of, verdict
@@ -12,9 +14,6 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.checkpoint.memory import InMemorySaver
-from opentelemetry import logs as logs_api
-from opentelemetry.sdk.logs import LoggerProvider
-from opentelemetry.sdk.logs.export import InMemoryLogRecordExporter, SimpleLogRecordProcessor
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
@@ -285,10 +284,13 @@ def test_a_uniform_share_is_reviewed_and_beyond_it_the_riskiest():
 
 @pytest.mark.parametrize("role", ["check", "review"])
 def test_a_review_is_exported_as_an_evaluation_of_the_runs_span(role, monkeypatch):
-    spans, logs = InMemorySpanExporter(), InMemoryLogRecordExporter()
-    tracing, logging = TracerProvider(), LoggerProvider()
+    name = "logs" if find_spec("opentelemetry.logs") else "_logs"  # as it was before 1.46
+    logs_api, sdk = (import_module(f"opentelemetry.{part}{name}") for part in ("", "sdk."))
+    export = import_module(f"{sdk.__name__}.export")
+    spans, logs = InMemorySpanExporter(), export.InMemoryLogRecordExporter()
+    tracing, logging = TracerProvider(), sdk.LoggerProvider()
     tracing.add_span_processor(SimpleSpanProcessor(spans))
-    logging.add_log_record_processor(SimpleLogRecordProcessor(logs))
+    logging.add_log_record_processor(export.SimpleLogRecordProcessor(logs))
     monkeypatch.setattr("opentelemetry.trace.get_tracer_provider", lambda: tracing)
     monkeypatch.setattr(logs_api, "get_logger_provider", lambda: logging)
     agents = riskwake.watch(riskwake.Agents(), **{role: Reviewer(blame_173, share=1)})

@@ -27,7 +27,8 @@ def add_event(span: trace.Span, run: Run, review: Review, judged: Context | None
     }
     attributes = {name: value for name, value in fields.items() if value is not None}
     span.add_event(EVENT, attributes)
-    if logs := sys.modules.get("opentelemetry.logs"):  # or the app has set up none
+    # Before 1.46 it was `_logs`. If neither is imported, the app has set up no logs.
+    if logs := sys.modules.get("opentelemetry.logs") or sys.modules.get("opentelemetry._logs"):
         context = trace.set_span_in_context(span) if judged is None else judged
         record = logs.LogRecord(event_name=EVENT, attributes=attributes, context=context)
         logs.get_logger_provider().get_logger("riskwake").emit(record)
