@@ -25,11 +25,17 @@ ONLY = {
     "Sampling": "reply",
 }
 """Of these, docs/adapters.md promises no other member. The shipped adapters use more."""
+INTERNAL = re.compile(
+    r"python (ChatRequest.(has_history|is_free_text|last_role|texts)|Reading.(content|step_fields)"
+    r"|Recorder.describe|Settings.holds|Watcher.conversation|Watcher.open.wait)\b"
+)
+"""Likewise for the shipped adapters alone."""
 
 
 def surface(server):
     """The docs list the attributes of spans, and tests/formats holds the code to that list."""
-    return {*_python(), *_commands(), *_routes(server), *_metrics(), *_names_in_source()}
+    python = (fact for fact in _python() if not INTERNAL.match(fact))
+    return {*python, *_commands(), *_routes(server), *_metrics(), *_names_in_source()}
 
 
 def _ours(value):
