@@ -36,7 +36,7 @@ VERSION = version("autogen-agentchat")
 OLDEST = (0, 7, 5)
 ATTRIBUTES: dict[type, str] = {
     BaseGroupChat: "_embedded_runtime _group_chat_manager_name _group_chat_manager_topic_type "
-    "_init _initialized _is_running _output_message_queue _participant_topic_types _participants "
+    "_init _initialized _is_running _output_message_queue _participant_topic_types "
     "_runtime _team_id _termination_condition",
     BaseGroupChatManager: "_active_speakers _message_thread",
     ChatAgentContainer: "_message_buffer",
