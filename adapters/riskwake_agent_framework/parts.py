@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple, TypeGuard, TypeVar
 
 from agent_framework import (
@@ -17,6 +17,8 @@ from agent_framework import (
     Workflow,
     WorkflowExecutor,
 )
+
+from riskwake.replay.closures import closed_over, names_in
 
 T = TypeVar("T")
 
@@ -118,17 +120,6 @@ def _parts_of(value: Any, kind: type, *, is_start: bool) -> Iterable[Any]:
 
 
 def _captured_by(function: FunctionType) -> Iterator[Any]:
-    for cell in function.__closure__ or ():
-        try:
-            yield cell.cell_contents
-        except ValueError:  # not assigned yet
-            continue
+    yield from closed_over(function)
     if not function.__globals__.get("__name__", "").startswith("agent_framework"):
-        yield from map(function.__globals__.get, _names_in(function.__code__))
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+        yield from map(function.__globals__.get, names_in(function.__code__))

@@ -4,7 +4,6 @@ import functools
 import inspect
 from collections.abc import Iterator
 from importlib.metadata import version
-from types import CodeType
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -14,6 +13,7 @@ from langgraph.constants import START
 from langgraph.pregel import Pregel
 
 from riskwake.adapter import Examination
+from riskwake.replay.closures import closed_over, names_in
 from riskwake_langgraph.graph import watcher_of
 from riskwake_langgraph.internals import Graph, node_names
 from riskwake_langgraph.known_tools import nature_of
@@ -92,19 +92,7 @@ def _references(part: Any) -> list[Any]:
 
 
 def _names_used_by(function: Any) -> list[Any]:
-    found = [function.__defaults__]
-    for cell in function.__closure__ or ():
-        try:
-            found.append(cell.cell_contents)
-        except ValueError:
-            continue  # not yet assigned
+    found = [function.__defaults__, *closed_over(function)]
     if not str(function.__module__).startswith(("langchain", "langgraph", "pydantic")):
-        found += map(function.__globals__.get, _names_in(function.__code__))
+        found += map(function.__globals__.get, names_in(function.__code__))
     return found
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:  # comprehensions, lambdas and inner functions
-        if isinstance(inner, CodeType):
-            yield from _names_in(inner)

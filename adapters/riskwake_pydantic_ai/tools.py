@@ -2,13 +2,12 @@
 
 import inspect
 from collections.abc import Iterator
-from contextlib import suppress
-from types import CodeType
 from typing import Any
 
 from pydantic_ai import FunctionToolset, Tool, ToolDefinition
 from pydantic_ai.agent import AbstractAgent
 
+from riskwake.replay.closures import closed_over, names_in
 from riskwake.replay.tool_call import Nature
 
 _BUILT_IN = ("tool-search", "capability-load")
@@ -61,18 +60,8 @@ def _named_by(tool: Tool[Any], deps: Any) -> Iterator[Any]:
     function = getattr(function, "__func__", function)
     if not inspect.isfunction(function):
         return
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # not assigned yet
-            yield cell.cell_contents
+    yield from closed_over(function)
     owner = getattr(tool.function, "__self__", None)
     scopes = function.__globals__, getattr(owner, "__dict__", {}), getattr(deps, "__dict__", {})
-    for name in dict.fromkeys(_names_in(function.__code__)):
+    for name in dict.fromkeys(names_in(function.__code__)):
         yield from (scope[name] for scope in scopes if name in scope)
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    """With those in its comprehensions and inner functions."""
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names_in(constant)
