@@ -150,7 +150,10 @@ def test_a_server_sends_the_alerts_of_an_app_that_only_shares_its_store(any_stor
     pager = [Function("pager", paged.append)]
     with serving(store=any_store, destinations=pager, idle_seconds=0.1) as server:
         riskwake.feedback(unjudged.run_id, success=False)
-        eventually(lambda: len(paged) == 2 and "RISKWAKE_ENDPOINT" in caplog.text)
+        eventually(lambda: len(paged) == 2)
+        server.get("/metrics")
+        server.service._measure()
+    assert "RISKWAKE_ENDPOINT" in caplog.text
     assert [alert.data["url"] for alert in paged] == [
         f"{server.url}/runs/{report.run_id}" for report in (failed, unjudged)
     ]
