@@ -18,7 +18,7 @@ Hashes = NDArray[np.uint32]
 MAX_CHARACTERS = 16_000
 _BITS = 2**14
 _NEARLY = 0.9
-_REMEMBERED_CHUNKS, _LONGEST_REMEMBERED = 2**15, 40
+_REMEMBERED_CHUNKS, _LONGEST_REMEMBERED = 2**15, 64
 # Chinese and Japanese have no spaces, so each of their characters is a token.
 _TOKEN = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|\w{1,64}(?:[.,]\d{1,20}){0,6}")
 _DIGIT = re.compile(r"\d")
@@ -68,15 +68,15 @@ def _cue_names(flags: int) -> frozenset[str]:
     return frozenset(name for bit, name in enumerate(CUES) if flags >> bit & 1)
 
 
-class _Chunks(dict[str, bytes]):
+class _Chunks(dict[bytes, bytes]):
     """The codes of the text between two spaces. Looking them up is far quicker than a regex."""
 
-    def __missing__(self, chunk: str) -> bytes:
-        tokens = _TOKEN.findall(chunk.lower())
+    def __missing__(self, chunk: bytes) -> bytes:
+        tokens = _TOKEN.findall(chunk.decode().lower())
         if len(tokens) == 1:
             packed = _PACK(_code(tokens[0]))
         else:  # a URL or compact JSON is seldom seen twice, but its parts are
-            packed = b"".join(map(self.__getitem__, tokens))
+            packed = b"".join(map(self.__getitem__, map(str.encode, tokens)))
         if len(chunk) <= _LONGEST_REMEMBERED:
             if len(self) >= _REMEMBERED_CHUNKS:
                 self.clear()
@@ -88,7 +88,8 @@ _CHUNKS = _Chunks()
 
 
 def _packed_codes(text: str) -> bytes:
-    return b"".join(map(_CHUNKS.__getitem__, clipped(text).split()))
+    chunks = clipped(text).encode(errors="replace").split()  # bytes split and compare quicker
+    return b"".join(map(_CHUNKS.__getitem__, chunks))
 
 
 def values_in(text: str) -> tuple[int, ...]:
