@@ -1,19 +1,20 @@
 """Measures the defaults on corpora that they were not fitted on, and makes the shipped weights.
 
     python -m day_one measure DATA    # each corpus left out of the fit in its turn
+    python -m day_one strict DATA     # and out of its settings, with no weight set by hand
     python -m day_one rules DATA      # how often each rule fires, and its precision
     python -m day_one weights DATA    # prints riskwake/risk/coefficients.py
 
 DATA is a folder of run files, one for each corpus. Leaving a corpus out keeps it from the
-coefficients, but the rules, features and constants were chosen while looking at two thirds of every
-corpus's tasks. So figures are also given for the other third alone.
+coefficients, but the rules and features were written while looking at two thirds of every corpus's
+tasks. So figures are also given for the other third alone.
 """
 
 import argparse
 import json
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -22,7 +23,7 @@ from unittest.mock import patch
 import numpy as np
 
 from day_one import weights
-from day_one.weights import Corpus, uses_tools
+from day_one.weights import Corpus, Priors, uses_tools
 from riskwake.formats.files import read_recordings
 from riskwake.learn.examples import Example, examples_of
 from riskwake.learn.fit import fit_examples
@@ -52,16 +53,27 @@ def row(cells: Iterable[object]) -> None:
     print("|", " | ".join(words), "|", flush=True)
 
 
-@contextmanager
-def without(name: str, corpora: dict[str, Corpus]) -> Iterator[None]:
+def apart_from(name: str, corpora: dict[str, Corpus]) -> dict[str, Corpus]:
     """Corpora whose names begin alike may share tasks, so they are left out together."""
-    others = [runs for other, runs in corpora.items() if other[:3] != name[:3]]
-    refitted = baseline.default_weights(weights.run_risk(others))
-    with (
-        patch.object(baseline, "DEFAULT_WEIGHTS", refitted),
-        patch.dict(coefficients.STEP_SCORER, weights.step_scorer(others)),
-    ):
-        yield
+    return {other: runs for other, runs in corpora.items() if other[:3] != name[:3]}
+
+
+def risk_fitted_on(corpora: dict[str, Corpus], priors: Priors) -> AbstractContextManager[object]:
+    refitted = baseline.default_weights(weights.run_risk(list(corpora.values()), priors))
+    return patch.object(baseline, "DEFAULT_WEIGHTS", refitted)
+
+
+def best_neutral(corpora: dict[str, Corpus]) -> Priors:
+    """The candidate that does best on these corpora, each left out in its turn."""
+
+    def left_out(name: str, priors: Priors) -> float | None:
+        judged = [run for run in corpora[name] if run.failed is not None]
+        with risk_fitted_on(apart_from(name, corpora), priors):
+            scores = [baseline.default_logit(run.rows[-1]) for run in judged]
+        return auroc(np.array([run.failed for run in judged]), np.array(scores))
+
+    names = [name for name in corpora if uses_tools(corpora[name])]
+    return max(weights.NEUTRAL, key=lambda priors: mean(left_out(n, priors) for n in names) or 0)
 
 
 def scored(runs: Corpus, model: RiskModel) -> list[Scored]:
@@ -146,10 +158,13 @@ def top_suspects(plain: list[Scored]) -> list[tuple[bool, bool, float]]:
     ]
 
 
-def measure(corpora: dict[str, Corpus], repeats: int) -> None:
+def measure(corpora: dict[str, Corpus], repeats: int, *, strict: bool) -> None:
     risks, tops = {}, {}
     for name, corpus in corpora.items():
-        with without(name, corpora):
+        others = apart_from(name, corpora)
+        priors = best_neutral(others) if strict else weights.BY_HAND
+        scorer = weights.step_scorer(list(others.values()), priors)
+        with risk_fitted_on(others, priors), patch.dict(coefficients.STEP_SCORER, scorer):
             plain = scored(corpus, RiskModel())
             tops[name] = top_suspects(plain)
             if {True, False} <= {run.failed for run in corpus}:
@@ -190,7 +205,7 @@ def rules(corpora: dict[str, Corpus]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=("measure", "rules", "weights"))
+    parser.add_argument("what", choices=("measure", "strict", "rules", "weights"))
     parser.add_argument("data", type=Path)
     parser.add_argument("--repeats", type=int, default=FOLDS)
     arguments = parser.parse_args()
@@ -198,8 +213,8 @@ def main() -> None:
         path.name.split(".")[0]: examples_of(list(read_recordings(path)), RiskModel(), FitLog())
         for path in sorted(arguments.data.glob("*.jsonl.gz"))
     }
-    if arguments.what == "measure":
-        measure(corpora, arguments.repeats)
+    if arguments.what in ("measure", "strict"):
+        measure(corpora, arguments.repeats, strict=arguments.what == "strict")
     elif arguments.what == "rules":
         rules(corpora)
     else:

@@ -1,6 +1,7 @@
 """Fits the coefficients that riskwake ships, on several corpora at once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,41 +16,57 @@ from riskwake.risk.scorer import RiskModel
 
 Corpus = Sequence[Example]
 
-_RISK_PENALTY, _SCORER_PENALTY = 0.06, 0.05
-_WITHOUT_TOOLS = 0.3
-"""The weight of a corpus that calls no tools."""
-_FULL_VOTE = 40  # labelled failures
+_FEATURES = (*run_features.SIGNS, *run_features.SIZES)
 _DESCRIPTIVE = ("latest_call", "latest_write", "latest_question", "size_call")
 """They say what kind of run it is and where it has got to, which only a baseline needs."""
-_PRIOR = 0.35
-_PRIORS = {
-    "latest_finding": 2.5,
-    "latest_gave_up": 1.5,
-    **dict.fromkeys(("count_finding", "count_unsure", "latest_unsure", "signalled"), 1.0),
-}
-"""Rare signs have too few cases to be weighed by the data alone."""
-_SCORER_PRIORS = {"by_agent": 3.0, "has_finding": 1.0, "first_finding": 1.0}
-"""Some annotators blame the user, but a rollback can only redo what agents said."""
+_FULL_VOTE = 40  # labelled failures
+_SCORER_PENALTY = 0.05
 
 
-def run_risk(corpora: Sequence[Corpus]) -> dict[str, float]:
+class Priors(NamedTuple):
+    """Where the weights start, and how firmly they are held there."""
+
+    risk: Mapping[str, float]
+    scorer: Mapping[str, float]
+    penalty: float
+    without_tools: float
+    """The vote of a corpus that calls no tools."""
+
+
+BY_HAND = Priors(
+    risk={name: 0.35 for name in _FEATURES if name not in _DESCRIPTIVE}
+    | dict.fromkeys(("count_finding", "count_unsure", "latest_unsure", "signalled"), 1.0)
+    | {"latest_finding": 2.5, "latest_gave_up": 1.5},
+    scorer={"has_finding": 1.0, "first_finding": 1.0},
+    penalty=0.06,
+    without_tools=0.3,
+)
+"""Those of the shipped weights. Rare signs have too few cases to be weighed by the data alone."""
+NEUTRAL = [
+    Priors(dict.fromkeys(_FEATURES, 0.0), {}, penalty, without_tools)
+    for penalty in (0.002, 0.02, 0.2)
+    for without_tools in (0.3, 1.0)
+]
+"""Candidates in which every feature starts at 0, and counts only if the given corpora say so."""
+
+
+def run_risk(corpora: Sequence[Corpus], priors: Priors = BY_HAND) -> dict[str, float]:
     """Logistic regression with no negative weight. Each corpus has one vote, and its own bias."""
-    names = [n for n in (*run_features.SIGNS, *run_features.SIZES) if n not in _DESCRIPTIVE]
+    names, prior = list(priors.risk), np.array(list(priors.risk.values()))
     columns = list(map(run_features.NAMES.index, names))
-    prior = np.array([_PRIORS.get(name, _PRIOR) for name in names])
     tables = []
     for corpus in corpora:
         judged = [run for run in corpus if run.failed is not None]
         if len({run.failed for run in judged}) == 2:
-            vote = 1 if uses_tools(corpus) else _WITHOUT_TOOLS
+            vote = 1 if uses_tools(corpus) else priors.without_tools
             rows = np.array([run.rows[-1, columns] for run in judged], np.float64)
             failed = np.array([run.failed for run in judged])
             tables.append((rows, failed, np.full(len(rows), vote / len(rows))))
 
     def loss(theta: Floats) -> tuple[float, Floats]:
         weights, biases = np.split(theta, [len(names)])
-        value = _RISK_PENALTY / 2 * float((weights - prior) @ (weights - prior))
-        gradient = np.append(_RISK_PENALTY * (weights - prior), 0 * biases)
+        value = priors.penalty / 2 * float((weights - prior) @ (weights - prior))
+        gradient = np.append(priors.penalty * (weights - prior), 0 * biases)
         for number, (rows, failed, votes) in enumerate(tables):
             logits = rows @ weights + biases[number]
             errors = votes * (sigmoid(logits) - failed)
@@ -62,22 +79,28 @@ def run_risk(corpora: Sequence[Corpus]) -> dict[str, float]:
     return _named(names, found)
 
 
-def step_scorer(corpora: Sequence[Corpus]) -> dict[str, float]:
-    """Each labelled failure chooses one of its steps. Runs with signals do not use the weights."""
+def step_scorer(corpora: Sequence[Corpus], priors: Priors = BY_HAND) -> dict[str, float]:
+    """Each labelled failure chooses one of its agents' steps, since only those can be redone.
+
+    Runs with signals do not use the weights.
+    """
     model, names, choices = RiskModel(), [], []
     for corpus in corpora:
         labelled = [
             (run, decisive)
             for run in corpus
             if (decisive := any_label(run)) is not None
+            and run.nodes[decisive].step.kind == "agent"
             and not any(node.step.uncertainty for node in run.nodes)
         ]
         for run, decisive in labelled:
             features = default_features(run.trace(run.assess(model)))
             names, rows = list(features), np.column_stack(list(features.values()))
-            choices.append((rows, decisive, 1 / max(len(labelled), _FULL_VOTE)))
+            agents = [at for at, node in enumerate(run.nodes) if node.step.kind == "agent"]
+            vote = 1 / max(len(labelled), _FULL_VOTE)
+            choices.append((rows[agents], agents.index(decisive), vote))
 
-    prior = np.array([_SCORER_PRIORS.get(name, 0.0) for name in names])
+    prior = np.array([priors.scorer.get(name, 0.0) for name in names])
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         away = weights - prior

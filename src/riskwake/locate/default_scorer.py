@@ -13,18 +13,20 @@ from riskwake.risk.findings.tools import writes
 from riskwake.risk.signals import uncertainty
 
 _USUAL_SIGNAL = 0.15
+_BY_AGENT = 3.0
+"""A user or a tool is seldom suspected, since a rollback can only redo what agents said."""
 _EVEN_SHARE = 0.4
 """Spread over all agent steps, since an app's errors need not be like those of the corpora."""
 
 
 def default_features(trace: Trace) -> dict[str, Floats]:
+    """They tell the agents' steps from each other."""
     failed_results = (a for a in trace.assessments if a.kind == "tool" and a.signal == "error")
     failed_calls = {parent for result in failed_results for parent in result.parents}
-    is_agent, is_tool, *of_agents = np.array(
+    is_agent, *of_agents = np.array(
         [
             (
                 step.kind == "agent",
-                step.kind == "tool",
                 bool(step.tool_calls),
                 any(map(writes, step.tool_calls)),
                 step.error is not None or scores.index in failed_calls,
@@ -38,8 +40,6 @@ def default_features(trace: Trace) -> dict[str, Floats]:
     ).T
     calls, write, fails, found, size, code = is_agent * np.array(of_agents)
     return {
-        "by_agent": is_agent,
-        "by_tool": is_tool,
         "lateness": np.log1p(np.cumsum(is_agent)),
         "opens": _first(is_agent),
         "length": np.log1p(size / 100),
@@ -71,9 +71,10 @@ def default_scores(trace: Trace) -> Floats:
     if 2 * signalled.sum() > replies:
         return first_error(trace.assessments)
     features = default_features(trace)
+    is_agent = np.array([step.kind == "agent" for step in trace.steps], np.float64)
     logits = sum(weight * features[name] for name, weight in coefficients.STEP_SCORER.items())
-    scores = softmax(logits + signalled * np.log(local / _USUAL_SIGNAL))
-    return (1 - _EVEN_SHARE) * scores + _EVEN_SHARE * shares(features["by_agent"])
+    scores = softmax(logits + _BY_AGENT * is_agent + signalled * np.log(local / _USUAL_SIGNAL))
+    return (1 - _EVEN_SHARE) * scores + _EVEN_SHARE * shares(is_agent)
 
 
 class DefaultScorer:
