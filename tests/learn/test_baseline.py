@@ -5,6 +5,7 @@ from statistics import fmean
 import numpy as np
 import pytest
 
+from riskwake.formats.profile_file import load_profile
 from riskwake.learn.metrics import auroc
 
 
@@ -71,3 +72,23 @@ def test_labels_of_failures_alone_do_not_turn_every_run_red(fitted):
     rng = random.Random(0)
     _, scored = fitted([trip(rng, f"a{n}", success=False) for n in range(8)])
     assert scored([trip(rng, "b")])[0]["risk"] < 0.3
+
+
+def test_a_few_outcomes_are_believed_only_as_far_as_they_predict_unseen_tasks(fitted):
+    """Only the words tell failures apart here, and the baseline does not read them."""
+
+    def runs(prefix, count, telling):
+        rng = random.Random(0)
+        for number in range(count):
+            run, failed = trip(rng, f"{prefix}{number}"), number % 2 == 1
+            word = "Maybe" if (failed if telling else rng.random() < 0.5) else "Enjoy"
+            run["steps"][-1]["content"] = f"{word} it."
+            yield run | {"success": not failed}
+
+    shares = {}
+    for telling in (False, True):
+        _, scored = fitted(runs("a", 50, telling))
+        shares[telling] = load_profile(Path("p")).risk.blend_share
+    assert shares[False] < 0.2 < 0.5 < shares[True]
+    risks = [run["risk"] for run in scored(runs("b", 40, telling=True))]
+    assert max(risks[::2]) < 0.5 < min(risks[1::2])

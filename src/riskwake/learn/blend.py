@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskwake.learn.examples import Example
+from riskwake.learn.examples import Example, HeldOut
 from riskwake.learn.stacking import Fitted, Table, stack
 from riskwake.learn.vocabulary import matrix_of, vocabulary_of
 from riskwake.model.assessment import Assessment
@@ -20,7 +20,6 @@ MIN_TASKS = 10
 """Of each outcome."""
 _PREFIXES = 6
 _MAX_RUNS = 5_000
-_EVEN_SHARE_AT = 40  # runs of the rarer outcome
 
 
 class Replay(NamedTuple):
@@ -44,26 +43,21 @@ def replay(example: Example, scorer: RunScorer, rng: random.Random) -> Replay:
     return Replay(example, assessments, summaries)
 
 
-def share(replays: Sequence[Replay]) -> float:
-    """The blend has many parameters, so it takes over from the baseline only as outcomes come."""
-    rarer = min(sum(run.example.failed is failed for run in replays) for failed in (False, True))
-    return rarer**2 / (rarer**2 + _EVEN_SHARE_AT**2)
-
-
 def fit_blend(
     replays: Sequence[Replay], folds: Mapping[str, int], failure_rate: float, seed: int, trees: int
-) -> dict[str, Fitted]:
+) -> tuple[dict[str, Fitted], HeldOut]:
     """`failure_rate` is that of all runs, since calibration may have taken more failures."""
     replays = random.Random(seed).sample(replays, min(len(replays), _MAX_RUNS))
     table = _table(replays, folds, failure_rate)
     ends = np.array([i == len(run.example.nodes) - 1 for run in replays for i in run.summaries])
-    if min(len(set(table.folds[rows])) for rows in (ends, ~ends)) < 2:
-        return {AT_END: stack(table, seed, anchor="answer_risk", tree_count=trees)}
-    return {
-        AT_END: stack(table.only(ends), seed, anchor="answer_risk", tree_count=trees),
-        ANYWHERE: stack(table, seed, anchor="answer_risk", tree_count=trees),
-        IS_END: stack(table._replace(targets=ends), seed, tree_count=0),
-    }
+    ended = [run.example for run in replays if len(run.example.nodes) - 1 in run.summaries]
+    anywhere, logits = stack(table, seed, anchor="answer_risk", tree_count=trees)
+    heads, logits = {AT_END: anywhere}, logits[ends]
+    if min(len(set(table.folds[rows])) for rows in (ends, ~ends)) > 1:
+        at_end, logits = stack(table.only(ends), seed, anchor="answer_risk", tree_count=trees)
+        is_end, _ = stack(table._replace(targets=ends), seed, tree_count=0)
+        heads = {AT_END: at_end, ANYWHERE: anywhere, IS_END: is_end}
+    return heads, dict(zip(ended, logits.tolist(), strict=True))
 
 
 def _table(replays: Sequence[Replay], folds: Mapping[str, int], failure_rate: float) -> Table:

@@ -67,6 +67,10 @@ class Example:
         return [scorer.observe(step, parents)[1] for step, parents, _ in self.nodes]
 
 
+HeldOut = dict[Example, float]
+"""Each run's logit of failure at its end, from a model that was fitted without its task."""
+
+
 def examples_of(recordings: Sequence[Recording], model: RiskModel, log: FitLog) -> list[Example]:
     """Sorted, so that the order of the files changes nothing. Runs with no steps are left out."""
     ordered = sorted((r for r in recordings if r.steps), key=lambda r: (r.task_key, r.run.id))

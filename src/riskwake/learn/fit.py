@@ -8,10 +8,11 @@ from riskwake.learn import locating, reviews, traffic
 from riskwake.learn.alarm import alarm_threshold, peak
 from riskwake.learn.blend import MIN_TASKS
 from riskwake.learn.calibrate import Case
-from riskwake.learn.examples import Example, examples_of
+from riskwake.learn.examples import Example, HeldOut, examples_of
 from riskwake.learn.fitting import FitLog, FitOptions, counted
 from riskwake.learn.holdout import Holdout, hold_out
 from riskwake.learn.risk import RiskFit
+from riskwake.learn.share import blend_share
 from riskwake.locate.conformal import labels_needed
 from riskwake.locate.likeness import sources
 from riskwake.model.profile import Profile
@@ -60,7 +61,7 @@ def fit_examples(
     # The built-in step scorers never read `run_risk`, so its fit may use what calibrates them.
     aside = {run.task for run in holdout.good_runs}
     usable = holdout.training if options.scorer else [e for e in examples if e.task not in aside]
-    profile = _with_baseline(risk.profile, usable, failure_rate, seed, log)
+    profile = _with_baseline(risk.profile, risk.held_out, usable, failure_rate, seed, log)
     profile = _with_alarm(profile, holdout.good_runs, log)
     profile = locating.with_scorer(profile, cases, len(holdout.failures), seed, log, options)
     profile = locating.with_calibrations(profile, holdout, seed, log, options)
@@ -99,7 +100,12 @@ def _outcomes_needed(examples: Sequence[Example], holdout: Holdout) -> str:
 
 
 def _with_baseline(
-    profile: Profile, examples: Sequence[Example], failure_rate: float, seed: int, log: FitLog
+    profile: Profile,
+    blend: HeldOut,
+    examples: Sequence[Example],
+    failure_rate: float,
+    seed: int,
+    log: FitLog,
 ) -> Profile:
     risk = profile.risk
     rate = failure_rate if AT_END in risk.predictors else None
@@ -115,6 +121,8 @@ def _with_baseline(
         return profile if profile.weights else profile.replace(risk=risk.replace(inputs=None))
     if outcomes := sum(example.failed is not None for example in examples):
         log.fitted.append(f"the weights of the default risk, on {counted(outcomes, 'outcome')}")
+    if rate is not None:
+        risk = risk.replace(blend_share=blend_share(blend, fitted.held_out))
     return profile.replace(
         risk=risk.replace(baseline=True, unusual_threshold=fitted.unusual_threshold),
         weights={**profile.weights, BASELINE: pack(fitted.baseline.tensors())},

@@ -63,7 +63,7 @@ def from_step_labels(
         weights=np.ones(len(steps)),
         folds=np.array([folds[task] for task, _ in said]),
     )
-    return stack(table, seed, tree_count=trees)
+    return stack(table, seed, tree_count=trees)[0]
 
 
 def from_outcomes(steps: Sequence[AgentStep], folds: Mapping[str, int]) -> Fitted | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from riskwake.learn import blend, local
-from riskwake.learn.examples import Example
+from riskwake.learn.examples import Example, HeldOut
 from riskwake.learn.fitting import FitLog, FitOptions, counted
 from riskwake.learn.regression import log_loss
 from riskwake.learn.splits import FOLDS, folds_of
@@ -45,6 +45,8 @@ class RiskFit:
         self._examples, self._seed, self._log, self._options = examples, seed, log, options
         self.folds = folds_of((example.task for example in examples), seed, "training")
         self.profile = Profile(risk=settings)
+        self.held_out: HeldOut = {}
+        """The blend's, if there is one."""
         self._by_fold = [StepModels()] * FOLDS
         self._judged = [e for e in examples if e.failed is not None or e.recording.labels]
         """The rest is mere traffic, which is not worth replaying here."""
@@ -153,10 +155,11 @@ class RiskFit:
         judged = [run for run in replays if run.example.failed is not None and run.summaries]
         if _rarer((run.example.task, run.example.failed) for run in judged) < blend.MIN_TASKS:
             return  # `fit` says why, since it knows which tasks were set aside
-        heads = blend.fit_blend(judged, self.folds, failure_rate, self._seed, self._options.trees)
+        heads, self.held_out = blend.fit_blend(
+            judged, self.folds, failure_rate, self._seed, self._options.trees
+        )
         for name, fitted in heads.items():
             self._keep(name, fitted.tensors, fitted.columns)
-        self._update(blend_share=blend.share(judged))
         self._log.fitted.append(f"the probability of failure, on {len(judged)} runs")
 
 

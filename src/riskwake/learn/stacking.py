@@ -43,8 +43,13 @@ class Fitted(NamedTuple):
     """Each was fitted without its fold, so that later stages learn from honest predictions."""
 
 
-def stack(table: Table, seed: int, *, anchor: str | None = None, tree_count: int) -> Fitted:
-    """`anchor` names a column that is already a logit, and so is a member by itself."""
+def stack(
+    table: Table, seed: int, *, anchor: str | None = None, tree_count: int
+) -> tuple[Fitted, Floats]:
+    """The predictor, and each row's held-out logit.
+
+    `anchor` names a column that is already a logit, and so is a member by itself.
+    """
     scaling = Scaling.of(table.rows)
     columns = scaling.columns(table.names)
     if not columns:  # all rows are alike, and trees need a column to look at
@@ -64,7 +69,7 @@ def stack(table: Table, seed: int, *, anchor: str | None = None, tree_count: int
     held_out = np.column_stack(
         (linear_held_out, scaled @ anchoring, wording_held_out, forest_held_out)
     )
-    of_linear, of_anchor, of_wording, of_forest, offset = _mix(table, held_out)
+    of_linear, of_anchor, of_wording, of_forest, offset = mix = _mix(table, held_out)
 
     def combined(fold: int) -> Tensors:
         dense, words = of_linear * linear[fold], of_wording * wording[fold]
@@ -76,7 +81,8 @@ def stack(table: Table, seed: int, *, anchor: str | None = None, tree_count: int
             tensors["forest_weight"] = np.array([of_forest])
         return tensors
 
-    return Fitted(columns, combined(FOLDS), [combined(fold) for fold in range(FOLDS)])
+    by_fold = [combined(fold) for fold in range(FOLDS)]
+    return Fitted(columns, combined(FOLDS), by_fold), held_out @ mix[:-1] + offset
 
 
 def _mix(table: Table, members: Floats) -> Floats:

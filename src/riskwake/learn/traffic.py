@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from riskwake.learn.alarm import alarm_threshold
-from riskwake.learn.examples import Example
+from riskwake.learn.examples import Example, HeldOut
 from riskwake.learn.regression import log_loss, minimise
+from riskwake.learn.splits import FOLDS, folds_of
 from riskwake.risk.arrays import Floats, logit, sigmoid
 from riskwake.risk.baseline import NEIGHBOURS, Baseline, Usual, default_logit, log_distance, to_risk
 from riskwake.risk.run_features import NAMES
@@ -38,6 +39,8 @@ _DEFAULT, _DISTANCE = np.eye(len(NAMES) + 2)[-2:]
 class TrafficFit(NamedTuple):
     baseline: Baseline
     unusual_threshold: float | None
+    held_out: HeldOut
+    """Of the judged runs. Empty without a failure rate."""
 
 
 class _Reference:
@@ -91,24 +94,25 @@ def fit_traffic(
         return np.array([(*run.rows[-1], *scores[run][-1]) for run in runs])
 
     rows = ends(traffic)
-    weights, bias = _unlabelled(rows) if reference else (_DEFAULT, 0.0)
-    if judged:
-        failed = np.array([run.failed for run in judged])
-        moved, offset = _from_outcomes(rows, ends(judged), failed, weights, bias)
-        bias -= float(rows.mean(0) @ moved)
-        if failure_rate is not None:
-            bias += offset + float(logit(failure_rate) - logit(failed.mean()))
-        weights = weights + moved
+    start = _unlabelled(rows) if reference else (_DEFAULT, 0.0)
+    weights, bias = _taught(start, rows, ends(judged), judged, failure_rate) if judged else start
+    held_out: HeldOut = {}
+    fold_of = folds_of((run.task for run in judged), seed, "baseline")
+    for fold in range(FOLDS) if failure_rate is not None and len(fold_of) >= FOLDS else ():
+        seen = [run for run in judged if fold_of[run.task] != fold]
+        unseen = [run for run in judged if fold_of[run.task] == fold]
+        slopes, level = _taught(start, rows, ends(seen), seen, failure_rate)
+        held_out |= zip(unseen, (ends(unseen) @ slopes + level).tolist(), strict=True)
     usual_rows = reference.usual if reference else None
     baseline = Baseline(weights[:-2], bias, float(weights[-2]), float(weights[-1]), usual_rows)
     if reference is None:
-        return TrafficFit(baseline, None)
+        return TrafficFit(baseline, None, held_out)
     peaks = [
         (run.task, to_risk(bias + (np.column_stack((run.rows, scores[run])) @ weights).max()))
         for run in traffic
     ]
     threshold = alarm_threshold(peaks, share)
-    return TrafficFit(baseline, None if threshold is None else min(1.0, threshold + _TIE))
+    return TrafficFit(baseline, None if threshold is None else min(1.0, threshold + _TIE), held_out)
 
 
 def _tasks(examples: Sequence[Example]) -> int:
@@ -138,10 +142,15 @@ def _unlabelled(rows: Floats) -> tuple[Floats, float]:
     return weights, _USUAL_LOGIT - float((rows @ weights).mean())
 
 
-def _from_outcomes(
-    traffic: Floats, rows: Floats, failed: Floats, weights: Floats, bias: float
+def _taught(
+    model: tuple[Floats, float],
+    traffic: Floats,
+    rows: Floats,
+    runs: Sequence[Example],
+    failure_rate: float | None,
 ) -> tuple[Floats, float]:
-    """Bayesian logistic regression around the given model: how far its weights and level move."""
+    """Bayesian logistic regression around the given weights and bias. `rows` are the runs' ends."""
+    (weights, bias), failed = model, np.array([run.failed for run in runs])
     spread = np.maximum(traffic.std(0), _MIN_SPREAD)
     varying = max(float((traffic.var(0) / spread**2).sum()), 1.0)
     # Each direction is scaled so that a step of 1 along it is one prior standard deviation.
@@ -161,4 +170,8 @@ def _from_outcomes(
         return value, (sigmoid(logits) - failed) @ moves + theta
 
     theta = minimise(loss, np.zeros(moves.shape[1]))
-    return directions @ theta[:-1], float(theta[-1]) * _OF_BIAS**0.5
+    moved = directions @ theta[:-1]
+    bias -= float(traffic.mean(0) @ moved)
+    if failure_rate is not None:
+        bias += float(theta[-1] * _OF_BIAS**0.5 + logit(failure_rate) - logit(failed.mean()))
+    return weights + moved, bias
