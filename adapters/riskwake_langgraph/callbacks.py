@@ -20,7 +20,7 @@ from langgraph.types import Command
 from riskwake.adapter import Call, ChatRequest, Edge, Recorder, Step
 from riskwake.replay.hiding import masked
 from riskwake.replay.model_call import read_logprobs
-from riskwake.replay.prompts import prompt_facts, spec_of
+from riskwake.replay.prompts import spec_of, with_prompt_facts
 from riskwake.replay.tool_call import GuardedCall
 from riskwake_langgraph.hidden import masked_input
 from riskwake_langgraph.messages import (
@@ -187,9 +187,7 @@ class StepRecorder(BaseCallbackHandler):
             draft = self.recorder.draft(
                 node.agent, reading.content, signals=signals, **fields, **reading.step_fields()
             )
-            self._adopt(
-                node, draft.replace(**prompt_facts(chat, draft, self.recorder.steps)), message
-            )
+            self._adopt(node, with_prompt_facts(draft, chat, self.recorder.steps), message)
 
     @_observing
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **run: Any) -> None:

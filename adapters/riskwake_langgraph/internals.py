@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from importlib.metadata import version
 from types import SimpleNamespace
 from typing import Any
@@ -106,16 +107,13 @@ class Task:
         metadata = task.config["metadata"]
         self.name, self.input, self.writes = task.name, task.input, task.writes
         self.id, self.triggers, self.path = task.id, task.triggers, task.path
+        self.is_call = task.path[-1] is True
         self.configurable = task.config["configurable"]
         self.agent_name: str | None = metadata.get("lc_agent_name")
         self.superstep: int = metadata["langgraph_step"]
         self.namespace = str(self.configurable["checkpoint_ns"])
         self.scope: str = self.namespace.rpartition("|")[0]
         """The namespace of the graph invocation that it belongs to."""
-
-    @property
-    def is_call(self) -> bool:
-        return self.path[-1] is True
 
     @property
     def handles_error_of(self) -> tuple[Any, ...] | None:
@@ -177,6 +175,7 @@ def node_names(part: object) -> list[str]:
     return [name] if name else []
 
 
+@lru_cache(maxsize=1024)
 def is_state(channel: str) -> bool:
     """As opposed to routing and bookkeeping."""
     return channel in (RETURN, "__root__", "__end__") or not channel.startswith(

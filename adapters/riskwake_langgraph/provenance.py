@@ -19,12 +19,14 @@ class Provenance:
         self._steps: dict[str, Step] = {}
         self._recent: list[Step] = []
         self._by_mark: dict[tuple[str, str | None], Step] = {}
-        self._edges: dict[tuple[str, str], Edge] = {}
+        self._read: dict[str, Edge] = {}
+        """The edge to each step, made once: in a shared history, every prompt holds the same."""
         for step in steps:
             self.add(step)
 
     def add(self, step: Step, message: BaseMessage | None = None) -> None:
         self._steps[step.id] = step
+        self._read[step.id] = edge_to(step.id, "prompt")
         self._recent.append(step)
         marks = [("text", step.content), ("id", message.id if message else None)]
         marks += [("asks", call.id) for call in step.tool_calls]
@@ -62,13 +64,13 @@ class Provenance:
 
     def edges(self, agent: str, prompt: Sequence[BaseMessage]) -> list[Edge]:
         """To the messages new to this agent and its own last turn, and to steps quoted verbatim."""
-        found: dict[str, str] = {}
+        found: dict[str, Edge] = {}
         unknown: list[BaseMessage] = [m for m in prompt[:1] if isinstance(m, SystemMessage)]
         for message in islice(reversed(prompt), _MAX_MESSAGES):
             if (step := self.source(message)) is None:
                 unknown.append(message)
                 continue
-            found[step.id] = "prompt"
+            found[step.id] = self._read[step.id]
             if step.agent == agent and step.kind == "agent":
                 break
         texts = [text_of(message) for message in unknown[:_MAX_SEARCHED]]
@@ -78,12 +80,6 @@ class Provenance:
             if len(content) < _SHORTEST_QUOTE or content in quoted:
                 continue
             if any(content[:_QUOTE_PROBE] in text and content in text for text in texts):
-                found.setdefault(step.id, "quote")
+                found.setdefault(step.id, edge_to(step.id, "quote"))
                 quoted.add(content)
-        return [self.edge(*pair) for pair in reversed(found.items())]
-
-    def edge(self, parent: str, evidence: str) -> Edge:
-        """Made once: in a shared history, every agent's prompt holds the same steps."""
-        if (edge := self._edges.get((parent, evidence))) is None:
-            edge = self._edges[parent, evidence] = edge_to(parent, evidence)
-        return edge
+        return list(reversed(found.values()))

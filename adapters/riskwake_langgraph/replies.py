@@ -22,7 +22,8 @@ def reading_of(message: BaseMessage, **more: Any) -> Reading:
         return Reading(text=text_of(message), **more)
     usage: Mapping[str, Any] = message.usage_metadata or {}
     ending = message.response_metadata.get("incomplete_details") or message.response_metadata
-    refusals = (block.get("refusal") for block in map(_native, blocks_of(message)))
+    blocks = () if isinstance(message.content, str) else message.content
+    refusals = [_native(block).get("refusal") for block in blocks]
     calls: list[Any] = [*message.tool_calls, *message.invalid_tool_calls]
     return Reading(
         text=text_of(message),

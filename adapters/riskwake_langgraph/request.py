@@ -42,15 +42,18 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
             model=str(kwargs.get("model") or model_name(model)),
             options=vars(model) | kwargs,
         )
-        self.turn, self._kwargs = turn, kwargs
+        self.turn, self._model, self._kwargs = turn, model, kwargs
         self.has_cache = isinstance(model.cache, BaseCache) or (
             model.cache is not False and get_llm_cache() is not None
         )
-        self._has_logprobs = not internals.streams_events(model, **kwargs)
         origin = f"{type(model).__module__} {self.model} {self.options.get('provider')}".lower()
         self._signs = "anthropic" in origin or "claude" in origin
         if not only_observes(turn.recorder):
             self._examine(model, streams)
+
+    @property
+    def _has_logprobs(self) -> bool:
+        return not internals.streams_events(self._model, **self._kwargs)
 
     def _examine(self, model: BaseChatModel, streams: bool) -> None:
         """What matters only if the call may be changed or made again."""
@@ -147,9 +150,10 @@ class Request(ChatRequest[BaseMessage, ChatResult]):
         message = reply.generations[0].message
         blocks = enumerate(blocks_of(message)) if self._signs else ()
         usage = getattr(message, "usage_metadata", None) or {}
+        logprobs = message.response_metadata.get("logprobs") and self._has_logprobs
         return reading_of(
             message,
-            signals=signals_of(message) if self._has_logprobs else None,
+            signals=signals_of(message) if logprobs else None,
             cached=self.has_cache and usage.get("total_cost") == 0,  # how LangChain marks a hit
             thinking=[(index, block) for index, block in blocks if is_thinking(block)],
         )

@@ -93,7 +93,7 @@ def _run(
         if guard and guard.answered:
             result = _write(task, guard.receipt)
         else:
-            with turn.running(covered=guard.covers if guard else turn.covered):
+            with turn.running(covered=guard.covers) if guard else turn.running():
                 result = yield call
         with recorder.observing():
             if observer:

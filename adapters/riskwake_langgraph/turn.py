@@ -34,7 +34,7 @@ class Turn(NamedTuple):
 
     def running(self, **changes: Any) -> _Speaking:
         """Makes this the current turn for the length of a `with` block."""
-        return _Speaking(self._replace(**changes))
+        return _Speaking(self._replace(**changes) if changes else self)
 
     def edges(self, evidence: Iterable[Edge] = (), *, for_model: bool = False) -> list[Edge]:
         """The edges with better evidence, and to the steps that led here.

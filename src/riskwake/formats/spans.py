@@ -111,9 +111,10 @@ def step_attributes(run: Run, step: Step, assessment: Assessment) -> dict[str, A
 
 
 def link_attributes(edge: Edge) -> dict[str, Any]:
-    return _present(
-        {"riskwake.edge.evidence": edge.evidence, "riskwake.edge.acceptance": edge.acceptance}
-    )
+    attributes: dict[str, Any] = {"riskwake.edge.evidence": edge.evidence}
+    if edge.acceptance is not None:
+        attributes["riskwake.edge.acceptance"] = edge.acceptance
+    return attributes
 
 
 def decode_step(

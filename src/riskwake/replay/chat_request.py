@@ -111,7 +111,7 @@ class ChatRequest(ABC, Generic[Message, Reply]):
 
     def texts(self) -> Iterator[str]:
         """The first message's, and then the others' from the newest back. Read only as needed."""
-        return map(self.text, chain(self.prompt[:1], self.prompt[:0:-1]))
+        yield from map(self.text, chain(self.prompt[:1], self.prompt[:0:-1]))
 
     @abstractmethod
     def role(self, message: Message) -> Role: ...

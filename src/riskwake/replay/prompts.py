@@ -44,25 +44,28 @@ def _last_turns(chat: ChatRequest[Any, Any]) -> tuple[tuple[str, str], ...]:
     return tuple(reversed(turns))
 
 
-def prompt_facts(
-    chat: ChatRequest[Any, Any], draft: Step, steps: Sequence[Step]
-) -> dict[str, bool]:
-    """The fields of a step that say what its model knew beyond the run's `steps`."""
-    return {
-        "sourced": all_sourced(draft, chat.texts()),
-        "earlier_turns": _has_earlier_turns(chat, steps),
-    }
+def with_prompt_facts(draft: Step, chat: ChatRequest[Any, Any], steps: Sequence[Step]) -> Step:
+    """With the fields that say what its model knew beyond the run's `steps`."""
+    sourced, earlier = all_sourced(draft, chat.texts()), _has_earlier_turns(chat, steps)
+    return draft.replace(sourced=sourced, earlier_turns=earlier) if sourced or earlier else draft
 
 
 def _has_earlier_turns(chat: ChatRequest[Any, Any], steps: Sequence[Step]) -> bool:
-    oldest = next((m for m in chat.prompt if chat.role(m) == "assistant"), None)
-    if oldest is None:
-        return bool(chat.options.get("previous_response_id")) or has_conversation(chat)
-    text, call_id = chat.text(oldest), chat.call_id(oldest)
-    replies = (step for step in steps[:_MAX_STEPS_SEARCHED] if step.kind == "agent")
-    if call_id:
-        return all(call.id != call_id for step in replies for call in step.tool_calls)
-    return not any(step.content and step.content in text for step in replies)
+    for message in chat.prompt:
+        if chat.role(message) == "assistant":
+            return not _is_among(steps, chat.text(message), chat.call_id(message))
+    return bool(chat.options.get("previous_response_id")) or has_conversation(chat)
+
+
+def _is_among(steps: Sequence[Step], text: str, call_id: str | None) -> bool:
+    for step in islice(steps, _MAX_STEPS_SEARCHED):
+        if step.kind == "agent" and (
+            any(call.id == call_id for call in step.tool_calls)
+            if call_id
+            else step.content and step.content in text
+        ):
+            return True
+    return False
 
 
 def _specs(tool: Any) -> Iterator[ToolSpec]:

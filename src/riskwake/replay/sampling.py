@@ -18,7 +18,7 @@ from riskwake.replay import provider_errors, provider_tools
 from riskwake.replay.chat_request import ChatRequest, Message, Reading, Removals, Reply
 from riskwake.replay.model_call import ModelCall
 from riskwake.replay.notes import Notes
-from riskwake.replay.prompts import prompt_facts, spec_of
+from riskwake.replay.prompts import spec_of, with_prompt_facts
 from riskwake.replay.tool_call import declaration
 from riskwake.risk.elicit import mentions_tags
 from riskwake.util.faults import warn_once
@@ -247,7 +247,7 @@ class Sampling(Generic[Message, Reply]):
                 if given[signal] is None:
                     self._report(signal, "its reply had none")
         if self._makes_step:
-            draft = draft.replace(**prompt_facts(self.chat, draft, self._recorder.steps))
+            draft = with_prompt_facts(draft, self.chat, self._recorder.steps)
             self._on_step(self._recorder.record(draft), reply)
 
     def _report(self, what: str, reason: str) -> None:
