@@ -6,6 +6,7 @@ third says how much this step looks like an end.
 """
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,11 @@ HEADS = (AT_END, ANYWHERE, IS_END)
 _PLAINLY = 0.1
 
 
+class Forecast(NamedTuple):
+    failure: float
+    is_end: float
+
+
 class Blend:
     def __init__(self, predictors: Mapping[str, Predictor]) -> None:
         """They share one vocabulary. An app whose runs have one step has only the first."""
@@ -24,14 +30,15 @@ class Blend:
         weights = np.column_stack([head.vocabulary.weights for head in self._heads])
         self.vocabulary = self._heads[0].vocabulary._replace(weights=weights)
 
-    def probability(self, row: Floats, wording: Floats) -> float:
+    def forecast(self, row: Floats, wording: Floats) -> Forecast:
         def chance(name: str) -> float:
             number = HEADS.index(name)
             return self._heads[number].probability(row, float(wording[number]))
 
         if len(self._heads) < len(HEADS):
-            return chance(AT_END)
+            return Forecast(chance(AT_END), 1.0)
         # Most steps are plainly an end or plainly not, and then one forest is enough.
         is_end = min(1.0, max(0.0, (chance(IS_END) - _PLAINLY) / (1 - 2 * _PLAINLY)))
         shares = (AT_END, is_end), (ANYWHERE, 1 - is_end)
-        return min(1.0, sum(share * chance(name) for name, share in shares if share))
+        failure = sum(share * chance(name) for name, share in shares if share)
+        return Forecast(min(1.0, failure), is_end)

@@ -11,7 +11,7 @@ from riskwake.model.step import Step
 from riskwake.risk import step_features, summary
 from riskwake.risk.arrays import unpack
 from riskwake.risk.baseline import BASELINE, DEFAULT, Baseline, to_logit, to_risk
-from riskwake.risk.blend import AT_END, HEADS, Blend
+from riskwake.risk.blend import AT_END, HEADS, Blend, Forecast
 from riskwake.risk.encoder import encoder
 from riskwake.risk.estimators import Estimate, Estimators, Parent, StepModels
 from riskwake.risk.features import Features, Passage, extract, full_text
@@ -157,7 +157,8 @@ class RunScorer:
         return estimate.local if by == "local" else estimate.risk
 
     def _run_risk(self, step: Features, estimate: Estimate) -> _RunRisk:
-        profile, fitted = self._profile, self._failure(step, estimate)
+        profile, forecast = self._profile, self._forecast(step, estimate)
+        fitted = forecast.failure if forecast else None
         if profile.version == 1:
             score = self.summary.answer_risk
         else:
@@ -165,9 +166,10 @@ class RunScorer:
             baseline = self._baseline if estimate.familiar else DEFAULT
             own = baseline.logit(self.run_features.row)
             score = to_risk(own)
-            if fitted is not None:
-                share = profile.blend_share
-                fitted = to_risk(share * to_logit(fitted) + (1 - share) * own)
+            if forecast:
+                # The baseline was fitted on ends alone, so its share is squared in mid-run.
+                rest = (1 - profile.blend_share) ** (2 - forecast.is_end)
+                fitted = to_risk((1 - rest) * to_logit(forecast.failure) + rest * own)
         if profile.alarm_threshold is not None:
             alarm = fitted is not None and fitted > profile.alarm_threshold
         else:
@@ -175,10 +177,10 @@ class RunScorer:
             alarm = estimate.familiar and threshold is not None and score > threshold
         return _RunRisk(score if fitted is None else fitted, fitted is not None, alarm)
 
-    def _failure(self, step: Features, estimate: Estimate) -> float | None:
+    def _forecast(self, step: Features, estimate: Estimate) -> Forecast | None:
         if self._blend is None or self._wording is None:
             return None
         self._wording.add(step.speech)
         if estimate.row is None:
             return None
-        return self._blend.probability(self.summary.row(), self._wording.scores)
+        return self._blend.forecast(self.summary.row(), self._wording.scores)
