@@ -166,7 +166,7 @@ class StepRecorder(BaseCallbackHandler):
     def on_chat_model_start(self, serialized: Any, messages: Any, **run: Any) -> None:
         node, prompt, metadata = self._enter(run), messages[0], run.get("metadata") or {}
         chat = cast(ChatRequest[Any, Any], _Prompt(prompt, run.get("invocation_params") or {}))
-        self.recorder.describe(node.agent, lambda: spec_of(node.agent, chat, self.recorder.steps))
+        self.recorder.describe(node.agent, lambda: spec_of(chat, self.recorder.steps))
         is_own = prompt and not self._provenance.source(prompt[-1])
         self._calls[run["run_id"]] = (
             chat,

@@ -14,18 +14,20 @@ from riskwake.util.plain import as_name, as_text
 _MAX_INSTRUCTIONS, _MAX_TOOLS, _MAX_DESCRIPTION = 16_000, 64, 500
 _MAX_EARLIER_TEXT, _MAX_EARLIER_TURNS, _MAX_TURN = 6_000, 30, 1_500
 _MAX_STEPS_SEARCHED = 256
+_BLANK = AgentSpec.model_construct(agent="")
 
 
-def spec_of(agent: str, chat: ChatRequest[Any, Any], steps: Sequence[Step]) -> AgentSpec:
+def spec_of(chat: ChatRequest[Any, Any], steps: Sequence[Step]) -> AgentSpec:
+    """For `Recorder.describe`, which gives it the agent's name."""
     system = takewhile(lambda message: chat.role(message) == "system", chat.prompt)
     given = chat.options.get("instructions")
     instructions = joined(given if isinstance(given, str) else None, *map(chat.text, system))
-    spec, has_replied = AgentSpec(agent=as_name(agent)), any(s.kind == "agent" for s in steps)
+    has_replied = any(step.kind == "agent" for step in steps)
     if has_replied and not (instructions or offered_tools(chat)):
-        return spec
+        return _BLANK
     tools = (found for tool in offered_tools(chat) for found in _specs(tool))
     # Validating would turn an excerpt into a plain string, and hide the rest from `redact`.
-    return spec.replace(
+    return _BLANK.replace(
         instructions=as_text(instructions, _MAX_INSTRUCTIONS) or None,
         tools=tuple(islice(tools, _MAX_TOOLS)),
         # Until an agent has replied in this run, every reply in the prompt is from before it.

@@ -94,7 +94,7 @@ class Sampling(Generic[Message, Reply]):
     ) -> None:
         self._recorder, self._agent, self.chat = recorder, agent, chat
         self._is_news, self._on_step, self._makes_step = is_news, on_step, edges is not None
-        recorder.describe(agent, lambda: spec_of(agent, chat, recorder.steps))
+        recorder.describe(agent, lambda: spec_of(chat, recorder.steps))
         self._repeatable = self._admit_effects(chat)
         signals = [s for s in recorder.settings.signals if self._makes_step or s == "logprobs"]
         self._expected: list[str] = [signal for signal in signals if self._can_give(signal)]
