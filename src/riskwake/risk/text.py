@@ -21,6 +21,8 @@ _NEARLY = 0.9
 _REMEMBERED_CHUNKS, _LONGEST_REMEMBERED = 2**15, 64
 # Chinese and Japanese have no spaces, so each of their characters is a token.
 _TOKEN = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|\w{1,64}(?:[.,]\d{1,20}){0,6}")
+_SEPARATORS = re.sub(rb"[\w.,]", b"", bytes(range(128)))
+_TO_SPACES = bytes.maketrans(_SEPARATORS, b" " * len(_SEPARATORS))
 _DIGIT = re.compile(r"\d")
 _THOUSANDS = re.compile(r"\d{1,3}(,\d{3})+(\.\d+)?")
 
@@ -69,13 +71,13 @@ def _cue_names(flags: int) -> frozenset[str]:
 
 
 class _Chunks(dict[bytes, bytes]):
-    """The codes of the text between two spaces. Looking them up is far quicker than a regex."""
+    """The codes of the text between two separators. Looking them up is far quicker than a regex."""
 
     def __missing__(self, chunk: bytes) -> bytes:
-        tokens = _TOKEN.findall(chunk.decode().lower())
+        tokens = _TOKEN.findall(chunk.decode())
         if len(tokens) == 1:
             packed = _PACK(_code(tokens[0]))
-        else:  # a URL or compact JSON is seldom seen twice, but its parts are
+        else:  # a host name or a Chinese sentence is seldom seen twice, but its parts are
             packed = b"".join(map(self.__getitem__, map(str.encode, tokens)))
         if len(chunk) <= _LONGEST_REMEMBERED:
             if len(self) >= _REMEMBERED_CHUNKS:
@@ -88,7 +90,7 @@ _CHUNKS = _Chunks()
 
 
 def _packed_codes(text: str) -> bytes:
-    chunks = clipped(text).encode(errors="replace").split()  # bytes split and compare quicker
+    chunks = clipped(text).lower().encode(errors="replace").translate(_TO_SPACES).split()
     return b"".join(map(_CHUNKS.__getitem__, chunks))
 
 
