@@ -79,7 +79,8 @@ class Recorder:
 
     @staticmethod
     def new_id() -> str:
-        return f"{_ids.getrandbits(64):016x}"
+        """With the process id, since some servers fork without running Python's hooks."""
+        return f"{_ids.getrandbits(64) ^ os.getpid():016x}"
 
     def observing(self) -> "_Observing":
         """Wraps an adapter's own code: a fault is kept from the app, and rules out a rollback."""
