@@ -3,7 +3,9 @@ from hypothesis import strategies as st
 
 from riskwake.risk.text import Digest, tokenise
 
-PIECES = st.sampled_from([*" \n\xa0'’:/-.,_Σς東京İ\ud800", "1,250.50", "Refund", "v2", "x" * 70])
+PIECES = st.sampled_from(
+    [*" \n\xa0'\u2019:/-.,_Σς東京İ\ud800", "1,250.50", "Refund", "v2", "x" * 70]
+)
 
 
 @settings(derandomize=True, max_examples=300)
