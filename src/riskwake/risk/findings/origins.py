@@ -65,15 +65,18 @@ def identifiers_in_text(text: str, digest: Digest | None = None) -> list[str]:
     """Addresses, and codes that are given as an order's or the like. Others may be knowledge."""
     text = clipped(text, MAX_SEARCHED)
     found = _ADDRESS_IN_TEXT.findall(text) if "@" in text else []
-    if (digest is None or digest.words & _NAME_WORDS) and b"000" in _with_zeros(text):
-        for digits in islice(_DIGITS.finditer(text), _MAX_CODES):
+    if digest is None or digest.words & _NAME_WORDS:
+        for digits in islice(_runs_of_digits(text), _MAX_CODES):
             found += _NAMED_CODE.findall(text, max(0, digits.start() - 40), digits.end())[-1:]
     return list(dict.fromkeys(found))[:_MAX_IDENTIFIERS]
 
 
-def _with_zeros(text: str) -> bytes:
-    """In place of all digits, since a regex is slow to find that there are none."""
-    return text.encode(errors="replace").translate(_TO_ZERO)
+def _runs_of_digits(text: str) -> Iterator[re.Match[str]]:
+    """As `_DIGITS.finditer`, which is several times slower to pass over the rest."""
+    zeros, end = text.encode("ascii", "replace").translate(_TO_ZERO), 0
+    while (at := zeros.find(b"000", end)) >= 0 and (digits := _DIGITS.match(text, at)):
+        end = digits.end()
+        yield digits
 
 
 def all_sourced(step: Step, prompt: Iterable[str]) -> bool:
