@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import time
 from collections.abc import Callable, Iterable, Sequence
 from types import TracebackType
@@ -20,11 +19,6 @@ from riskwake.recover.intent import Entry, Intent
 from riskwake.recover.runtime import AttemptEnded
 from riskwake.util.faults import contained
 from riskwake.util.plain import as_name, as_text
-
-# Not the shared one, which the app may seed; nor `os.urandom`, whose system call gives up the GIL.
-_ids = random.Random()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_ids.seed)
 
 
 class Recorder:
@@ -79,8 +73,9 @@ class Recorder:
 
     @staticmethod
     def new_id() -> str:
-        """With the process id, since some servers fork without running Python's hooks."""
-        return f"{_ids.getrandbits(64) ^ os.getpid():016x}"
+        # A generator is quicker, but can repeat after a fork. This call also lets other threads
+        # run, so a wide fan-out's tasks do not pile up in LangGraph's wait, which is quadratic.
+        return os.urandom(8).hex()
 
     def observing(self) -> "_Observing":
         """Wraps an adapter's own code: a fault is kept from the app, and rules out a rollback."""
