@@ -158,7 +158,7 @@ class Journal:
             frame = Frame(kind, name, parallel, resumable)
             self.frame.children.append(frame)
         child, root = self._child(frame), self._above[0] if self._above else self
-        child.heads = child.tails = child._wave_heads = self._wave_heads if parallel else self.tails
+        child.begin_from(self._wave_heads if parallel else self.tails)
         root._open += 1
         try:
             if kind in _NEW_WORK and not child.replays:
