@@ -1,13 +1,13 @@
 """Measures the defaults on corpora that they were not fitted on, and makes the shipped weights.
 
     python -m day_one measure DATA    # each corpus left out of the fit in its turn
-    python -m day_one strict DATA     # and out of its settings, with no weight set by hand
+    python -m day_one strict DATA     # and out of their penalty, with no prior set by hand
     python -m day_one rules DATA      # how often each rule fires, and its precision
     python -m day_one weights DATA    # prints riskwake/risk/coefficients.py
 
 DATA is a folder of run files, one for each corpus. Leaving a corpus out keeps it from the
-coefficients, but the rules and features were written while looking at two thirds of every corpus's
-tasks. So figures are also given for the other third alone.
+coefficients, but the rules, features and constants were chosen while looking at two thirds of every
+corpus's tasks. So figures are also given for the other third alone.
 """
 
 import argparse

@@ -72,7 +72,7 @@ def identifiers_in_text(text: str, digest: Digest | None = None) -> list[str]:
 
 
 def _runs_of_digits(text: str) -> Iterator[re.Match[str]]:
-    """As `_DIGITS.finditer`, which is several times slower to pass over the rest."""
+    """As `_DIGITS.finditer`, which is slower to pass over the rest."""
     zeros, end = text.encode("ascii", "replace").translate(_TO_ZERO), 0
     while (at := zeros.find(b"000", end)) >= 0 and (digits := _DIGITS.match(text, at)):
         end = digits.end()
